@@ -1,0 +1,3 @@
+//! The `rouge` command.
+
+fn main() {}

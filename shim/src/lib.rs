@@ -1,0 +1,1 @@
+//! The CUDA driver and runtime APIs, as librouge.so.

@@ -1,0 +1,1 @@
+//! A PTX module to machine code.
