@@ -1,1 +1,14 @@
-//! Bytes to a checked PTX module.
+//! Bytes to a checked PTX module: unpacking, parsing and linking.
+//!
+//! Bad input ends here. No input makes this crate panic, hang, or allocate out of proportion to
+//! its size. It knows the syntax of PTX and the meaning of no instruction.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod ast;
+mod error;
+mod parse;
+
+pub use ast::*;
+pub use error::{Error, Position};

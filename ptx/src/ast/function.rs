@@ -1,0 +1,79 @@
+//! Kernels and device functions. A body is skipped at load and parsed on first use.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Body, Linkage, Unit, Variable};
+use crate::{Error, Position, parse};
+
+/// An `.entry` or a `.func`.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The name, mangled, and unique in its module.
+    pub name: String,
+    /// Whether it is an `.entry`.
+    pub is_kernel: bool,
+    /// Which other modules see it.
+    pub linkage: Linkage,
+    /// What it returns, in `.param` or `.reg` space.
+    pub returns: Vec<Variable>,
+    /// What it takes, in `.param` or `.reg` space.
+    pub params: Vec<Variable>,
+    /// The directives between its parameters and its body.
+    pub tuning: Tuning,
+    /// Where its name is.
+    pub position: Position,
+    /// The text and the names that the body is read against.
+    pub(crate) unit: Arc<Unit>,
+    /// The body with its braces, if there is one.
+    pub(crate) extent: Option<Position>,
+    pub(crate) parsed: OnceLock<Result<Body, Error>>,
+}
+
+impl Function {
+    /// Whether it has a body, which `vprintf` and other externs have not.
+    pub fn is_defined(&self) -> bool {
+        self.extent.is_some()
+    }
+
+    /// The body, parsed by the first caller. It is an error if it is malformed or missing.
+    pub fn body(&self) -> Result<&Body, Error> {
+        let parse = || match self.extent {
+            Some(extent) => parse::body(self, extent),
+            None => Err(self.error_at(self.position, format!("`{}` has no definition", self.name))),
+        };
+        self.parsed.get_or_init(parse).as_ref().map_err(Error::clone)
+    }
+
+    /// An error that shows the line of something in this function, such as an instruction.
+    pub fn error_at(&self, position: Position, message: impl Into<String>) -> Error {
+        Error::at(&self.unit.text, position, message)
+    }
+
+    /// The offset of each parameter in a kernel's argument buffer, and the buffer's size.
+    pub fn param_layout(&self) -> (Vec<u64>, u64) {
+        let mut end = 0u64;
+        let place = |param: &Variable| {
+            let offset = end.next_multiple_of(param.align);
+            end = offset + param.size;
+            offset
+        };
+        (self.params.iter().map(place).collect(), end)
+    }
+}
+
+/// What a function says about how it is launched. Dimensions that are left out are 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tuning {
+    /// `.maxntid`: the product bounds the threads of a block.
+    pub max_threads: Option<[u32; 3]>,
+    /// `.reqntid`: the only shape that a block may have.
+    pub required_threads: Option<[u32; 3]>,
+    /// `.minnctapersm`
+    pub min_blocks_per_sm: Option<u32>,
+    /// `.maxnreg`
+    pub max_registers: Option<u32>,
+    /// `.reqnctapercluster`
+    pub required_cluster: Option<[u32; 3]>,
+    /// `.noreturn`
+    pub no_return: bool,
+}
