@@ -1,1 +1,4 @@
 //! A PTX module to machine code.
+
+pub mod abi;
+pub mod ir;

@@ -1,0 +1,139 @@
+//! The contract between compiled code and the runtime.
+//!
+//! Compiled code is one position-independent function, an [`Entry`], that runs one block. It
+//! reaches everything through its [`Context`], and keeps nothing of its own between calls.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ir::{Collective, Routine, RoutineData};
+
+pub const WARP: u32 = 32;
+/// The most threads that a block may have.
+pub const MAX_THREADS: u32 = 1024;
+/// The most lanes that run side by side.
+pub const MAX_WIDTH: u32 = 64;
+/// The size of each window, for telling which one a generic address is in. Local memory's is
+/// [`Context::local_stride`].
+pub const SHARED_WINDOW: u32 = 256 << 10;
+pub const CONST_WINDOW: u32 = 64 << 10;
+pub const PARAM_WINDOW: u32 = 32 << 10;
+
+/// Runs a block until it is done, faults or yields, and returns a [`Status`].
+pub type Entry = unsafe extern "C" fn(*mut Context) -> u32;
+
+/// One operand of a routine: a zero-extended value for each lane.
+pub type Row = [u64; MAX_WIDTH as usize];
+
+/// All that a block can reach. Only `resume` and `ctaid` change within a launch, between calls.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Context {
+    /// The [`PARAM_WINDOW`] bytes that start with the kernel's parameters. No other memory that a
+    /// kernel can reach lies in that range, and the same holds for the other windows.
+    pub params: *const u8,
+    /// The [`CONST_WINDOW`] bytes that start with the module's `.const` variables.
+    pub constants: *const u8,
+    /// The addresses of the module's global variables.
+    pub symbols: *const u64,
+    /// The [`SHARED_WINDOW`] bytes that start with the block's shared memory.
+    pub shared: *mut u8,
+    /// `local_stride` bytes for each of [`Layout::capacity`] threads, aligned to 64.
+    pub local: *mut u8,
+    /// [`Layout::state_size`] bytes, aligned to 64, which need no initial value.
+    pub state: *mut u8,
+    /// Runs a routine for the lanes of `mask`, of which lane 0 is the thread `first`.
+    ///
+    /// `state` starts with [`Row`]s: first the routine's arguments, and then room for its results.
+    /// For a collective, the lanes are one warp and the first argument is the member mask.
+    pub invoke: unsafe extern "C" fn(context: *mut Context, routine: u32, first: u32, mask: u64),
+    /// Lets go the threads whose [`Wait`] is over, and returns a [`Settled`].
+    pub settle: unsafe extern "C" fn(context: *mut Context) -> u32,
+    /// [`Layout::local_size`], plus the stack if there is one. A multiple of 64.
+    pub local_stride: u32,
+    /// Zero to start a block, and one to go on with a block that yielded.
+    pub resume: u32,
+    pub dynamic_shared_size: u32,
+    pub ctaid: [u32; 3],
+    pub nctaid: [u32; 3],
+    pub ntid: [u32; 3],
+}
+
+/// Why a block stopped.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Done,
+    /// Every thread that can run is polling. Let others run, and then resume the block.
+    Yielded,
+    /// Threads wait for each other, and none can run.
+    Deadlock,
+    /// A thread ran `trap`, or a routine recorded a fault.
+    Trap,
+    StackOverflow,
+    /// A thread called through a pointer that is no function of that type.
+    BadCall,
+}
+
+impl Status {
+    pub fn from_code(code: u32) -> Option<Status> {
+        use Status::*;
+        [Done, Yielded, Deadlock, Trap, StackOverflow, BadCall].get(code as usize).copied()
+    }
+}
+
+/// What [`Context::settle`] found.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settled {
+    NoneWaiting,
+    Released,
+    /// Threads wait, and none of them can go on yet.
+    Stuck,
+}
+
+/// The resume point of a thread that has exited.
+pub const EXITED: u32 = (1 << 29) - 1;
+/// Set in the resume point of a thread at a plain barrier, which compiled code releases itself.
+pub const HELD: u32 = 1 << 30;
+/// Set in the resume point of a thread at a [`Wait`].
+pub const WAITING: u32 = 1 << 31;
+
+/// What compiled code needs of the runtime. Offsets are into [`Context::state`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The block's threads, rounded up to a multiple of [`MAX_WIDTH`].
+    pub capacity: u32,
+    pub state_size: u32,
+    /// The bytes of each thread's slots. A multiple of 64.
+    pub local_size: u32,
+    /// Whether each thread needs a stack after its slots.
+    pub stack: bool,
+    /// Whether it may yield, or otherwise wait for another block.
+    pub polls: bool,
+    /// What the numbers passed to [`Context::invoke`] mean.
+    pub routines: Vec<RoutineData>,
+    pub waits: Vec<Wait>,
+    /// The offset of a `u32` for each thread: the region that it runs next, or [`EXITED`].
+    pub resume_points: u32,
+    /// The offset of a set of the regions that have threads to run, as bits in `u64`s.
+    pub ready: u32,
+    /// The offset of the operands of waits, as a `u64` at `[operand * capacity + thread]`.
+    pub exchange: u32,
+}
+
+/// A collective or counted barrier at which threads may arrive apart.
+///
+/// A thread leaves its arguments in the exchange, and sets its resume point to `region | WAITING`.
+/// To let it go, the runtime writes its results over them, clears `WAITING`, and marks `region` as
+/// ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    pub region: u32,
+    pub kind: WaitKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WaitKind {
+    Warp(Collective),
+    Barrier(Routine),
+}
