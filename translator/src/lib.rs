@@ -1,4 +1,6 @@
 //! A PTX module to machine code.
 
 pub mod abi;
+pub mod front;
 pub mod ir;
+pub mod runtime;
