@@ -3,4 +3,5 @@
 pub mod abi;
 pub mod front;
 pub mod ir;
+pub mod isa;
 pub mod runtime;
