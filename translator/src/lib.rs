@@ -1,6 +1,7 @@
 //! A PTX module to machine code.
 
 pub mod abi;
+pub mod backend;
 pub mod front;
 pub mod ir;
 pub mod isa;
