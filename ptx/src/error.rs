@@ -15,12 +15,6 @@ pub struct Position {
     pub(crate) end: u32,
 }
 
-impl Position {
-    pub(crate) fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-}
-
 /// A fault in a PTX text. It displays as the message, and below it the line, marked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Details>);

@@ -8,7 +8,11 @@
 
 mod ast;
 mod error;
+pub mod image;
+mod link;
 mod parse;
 
 pub use ast::*;
 pub use error::{Error, Position};
+pub use image::LoadError;
+pub use link::{LinkError, link, link_partial};

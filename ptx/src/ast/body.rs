@@ -11,7 +11,7 @@ use crate::Position;
 pub struct Body {
     /// In source order.
     pub statements: Vec<Statement>,
-    /// The `.reg` returns and parameters, then each register that the body uses.
+    /// The `.reg` returns and parameters, then the body's own. Of `%r<N>`, only those in use.
     pub registers: Vec<Register>,
     /// The name of each label.
     pub labels: Vec<Box<str>>,

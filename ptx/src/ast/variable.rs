@@ -39,6 +39,12 @@ impl Variable {
     pub fn is_dynamic_shared(&self) -> bool {
         self.space == Space::Shared && self.linkage == Linkage::Extern
     }
+
+    /// How many bytes `name[1]` lies past `name`.
+    pub(crate) fn stride(&self) -> u64 {
+        let element = self.ty.size() * u64::from(self.vector_width);
+        self.dimensions.iter().skip(1).product::<u64>() * element
+    }
 }
 
 /// An initial value, flattened to little-endian bytes.
@@ -48,6 +54,8 @@ pub struct Initializer {
     pub bytes: Vec<u8>,
     /// The addresses to write over the bytes. Each lies within `bytes`.
     pub relocations: Vec<Relocation>,
+    /// For an opaque type, its settings as written, such as `("filter_mode", "nearest")`.
+    pub fields: Vec<(String, String)>,
 }
 
 /// An address, or one byte of one, in an initial value.

@@ -1,11 +1,20 @@
-//! Text to syntax tree.
+//! Text to syntax tree, by recursive descent with one token of lookahead.
+//!
+//! [`module`] reads the declarations and only matches the braces of each body; [`body`] reads
+//! one of those later. Every recursion has a depth limit, and every loop consumes a token.
 
-use crate::{Body, Error, Function, Module, Position};
+mod body;
+mod cursor;
+mod expression;
+mod initializer;
+mod lexer;
+mod module;
+mod operand;
+mod scope;
+mod variable;
 
-pub(crate) fn module(text: &str) -> Result<Module, Error> {
-    Err(Error::at(text, Position::default(), "the parser has not landed"))
-}
+pub(crate) use body::body;
+pub(crate) use lexer::words;
+pub(crate) use module::module;
 
-pub(crate) fn body(function: &Function, extent: Position) -> Result<Body, Error> {
-    Err(function.error_at(extent, "the parser has not landed"))
-}
+type Result<T> = std::result::Result<T, crate::Error>;

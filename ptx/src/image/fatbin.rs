@@ -1,0 +1,133 @@
+//! Fatbins: a header, then entries that each hold PTX or machine code for one architecture.
+//!
+//! All fields are little-endian. Every size is checked against the bytes that are there.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use super::{LoadError, Result, corrupt, elf, text};
+
+pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+pub(super) const HEADER_SIZE: usize = 16;
+
+/// The compute capability that the CPU device reports.
+const DEVICE_SM: usize = 80;
+
+/// No entry may unpack to more than this.
+const MAX_UNPACKED: usize = 1 << 30;
+
+/// LZ4 cannot shrink anything by more than this factor.
+const MAX_LZ4_RATIO: usize = 255;
+
+const KIND_PTX: usize = 1;
+const KIND_CUBIN: usize = 2;
+const FLAG_LZ4: usize = 0x2000;
+const FLAG_ZSTD: usize = 0x8000;
+
+struct Entry<'a> {
+    kind: usize,
+    sm: usize,
+    flags: usize,
+    packed_size: usize,
+    unpacked_size: usize,
+    /// With its padding.
+    payload: &'a [u8],
+}
+
+fn truncated() -> LoadError {
+    corrupt("a fatbin is cut short")
+}
+
+fn field(bytes: &[u8], offset: usize, size: usize) -> Result<usize> {
+    let bytes = bytes.get(offset..offset + size).ok_or_else(truncated)?;
+    Ok(bytes.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
+}
+
+/// The size of a whole fatbin, from its header.
+pub(super) fn length(header: &[u8]) -> Result<usize> {
+    let (header_size, entries_size) = (field(header, 6, 2)?, field(header, 8, 8)?);
+    if header_size < HEADER_SIZE || entries_size > u32::MAX as usize {
+        return Err(corrupt("a fatbin's header gives an impossible size"));
+    }
+    Ok(header_size + entries_size)
+}
+
+/// The fatbins that lie one after another, with padding, in a section.
+pub(super) fn split(mut section: &[u8]) -> Result<Vec<&[u8]>> {
+    let mut fatbins = Vec::new();
+    while let Some(start) = memchr::memmem::find(section, &MAGIC) {
+        let rest = &section[start..];
+        let (fatbin, after) = rest.split_at_checked(length(rest)?).ok_or_else(truncated)?;
+        fatbins.push(fatbin);
+        section = after;
+    }
+    Ok(fatbins)
+}
+
+/// The PTX that suits the device best: what a GPU of its capability would take, or else the
+/// oldest. Failing any, that of a cubin which carries its PTX.
+pub(super) fn ptx(fatbin: &[u8]) -> Result<Vec<String>> {
+    let mut entries = entries(fatbin)?;
+    entries.sort_by_key(|e| (e.kind != KIND_PTX, e.sm > DEVICE_SM, e.sm.abs_diff(DEVICE_SM)));
+    for entry in entries {
+        match entry.kind {
+            KIND_PTX => return Ok(vec![text(&entry.unpack()?)]),
+            KIND_CUBIN => match entry.unpack().and_then(|cubin| elf::ptx(&cubin)) {
+                Ok(texts) => return Ok(texts),
+                Err(_) => continue,
+            },
+            _ => {}
+        }
+    }
+    Err(LoadError::NoPtx)
+}
+
+fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>> {
+    let mut rest = fatbin.get(field(fatbin, 6, 2)?..length(fatbin)?).ok_or_else(truncated)?;
+    let mut entries = Vec::new();
+    while !rest.is_empty() {
+        let (header, body) = rest.split_at_checked(field(rest, 4, 4)?).ok_or_else(truncated)?;
+        let (payload, after) = body.split_at_checked(field(header, 8, 8)?).ok_or_else(truncated)?;
+        entries.push(Entry {
+            kind: field(header, 0, 2)?,
+            packed_size: field(header, 0x10, 4)?,
+            sm: field(header, 0x1c, 4)?,
+            flags: field(header, 0x28, 8)?,
+            unpacked_size: field(header, 0x38, 8).unwrap_or(0),
+            payload,
+        });
+        rest = after;
+    }
+    Ok(entries)
+}
+
+impl<'a> Entry<'a> {
+    fn unpack(&self) -> Result<Cow<'a, [u8]>> {
+        if self.flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
+            return Ok(self.payload.into());
+        }
+        let packed = self.payload.get(..self.packed_size).ok_or_else(truncated)?;
+        let is_lz4 = self.flags & FLAG_ZSTD == 0;
+        let size = self.unpacked_size;
+        if size > MAX_UNPACKED || (is_lz4 && size > packed.len() * MAX_LZ4_RATIO) {
+            return Err(corrupt("a fatbin's entry claims an impossible size"));
+        }
+        let unpacked = if is_lz4 {
+            lz4_flex::block::decompress(packed, size).map_err(|e| corrupt(format!("LZ4: {e}")))?
+        } else {
+            unzstd(packed, size).map_err(|e| corrupt(format!("zstd: {e}")))?
+        };
+        if unpacked.len() > size {
+            return Err(corrupt("a fatbin's entry is larger than it claims"));
+        }
+        Ok(unpacked.into())
+    }
+}
+
+/// Unpacks a frame, growing the output as it comes, up to one byte past `size`.
+fn unzstd(packed: &[u8], size: usize) -> std::io::Result<Vec<u8>> {
+    let mut unpacked = Vec::new();
+    let decoder = zstd::Decoder::with_buffer(packed)?.single_frame();
+    decoder.take(size as u64 + 1).read_to_end(&mut unpacked)?;
+    Ok(unpacked)
+}

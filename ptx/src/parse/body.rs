@@ -1,0 +1,288 @@
+//! A function's body: scopes, declarations, labels and instructions.
+//!
+//! A label can be used before it is placed, so a first pass over the tokens numbers the labels
+//! of each scope. Every other name is declared before its use.
+
+use rustc_hash::FxHashMap;
+
+use super::Result;
+use super::cursor::Cursor;
+use super::lexer::{Kind, Lexer, Token};
+use super::scope::{Binding, RegisterRange, Scopes};
+use super::variable::{Specifiers, is_space};
+use crate::ast::Declared;
+use crate::{Body, BranchTargetsId, CallTargetsId, Function, Guard, Instruction, LabelId, Linkage};
+use crate::{Loc, LocalId, Position, Prototype, PrototypeId, Space, Statement, Symbol, Type};
+
+const MAX_SCOPE_DEPTH: usize = 512;
+
+pub(crate) fn body(function: &Function, extent: Position) -> Result<Body> {
+    let mut parser = BodyParser {
+        cursor: Cursor::new(&function.unit.text, extent),
+        scopes: Scopes::new(&function.unit),
+        labels: FxHashMap::default(),
+        first_file: function.unit.first_file,
+        body: Body::default(),
+    };
+    parser.number_labels(Lexer::new(&function.unit.text, extent));
+    parser.declare_parameters(function)?;
+    parser.open_scope()?;
+    while parser.scopes.depth() > 0 {
+        parser.statement()?;
+    }
+    Ok(Body { registers: parser.scopes.registers, ..parser.body })
+}
+
+struct BodyParser<'a> {
+    cursor: Cursor<'a>,
+    scopes: Scopes<'a>,
+    /// The labels of each scope that is yet to open, by the position of its brace.
+    labels: FxHashMap<Position, Vec<(Token<'a>, Binding)>>,
+    first_file: u32,
+    body: Body,
+}
+
+/// Appends an empty item, to be filled in when it is parsed, and returns its index.
+fn reserve<T: Default>(table: &mut Vec<T>) -> usize {
+    table.push(T::default());
+    table.len() - 1
+}
+
+impl<'a> BodyParser<'a> {
+    fn number_labels(&mut self, mut lexer: Lexer<'a>) {
+        let mut braces = Vec::new();
+        let mut previous = None::<Token>;
+        while let Some(token) = lexer.next() {
+            match (token.text, previous, braces.last()) {
+                ("{", ..) => braces.push(token.position),
+                ("}", ..) => _ = braces.pop(),
+                (":", Some(name), Some(&brace)) if name.is_name() => {
+                    let binding = self.number_label(name.text, lexer.clone().token().text);
+                    self.labels.entry(brace).or_default().push((name, binding));
+                }
+                _ => {}
+            }
+            previous = Some(token);
+        }
+    }
+
+    fn number_label(&mut self, name: &str, labelled: &str) -> Binding {
+        let Body { prototypes, branch_targets, call_targets, labels, .. } = &mut self.body;
+        match labelled {
+            ".callprototype" => Binding::Prototype(PrototypeId::new(reserve(prototypes))),
+            ".branchtargets" => {
+                Binding::BranchTargets(BranchTargetsId::new(reserve(branch_targets)))
+            }
+            ".calltargets" => Binding::CallTargets(CallTargetsId::new(reserve(call_targets))),
+            _ => {
+                labels.push(name.into());
+                Binding::Label(LabelId::new(labels.len() - 1))
+            }
+        }
+    }
+
+    fn declare_parameters(&mut self, function: &'a Function) -> Result<()> {
+        let returns = function.returns.iter().zip((0..).map(Symbol::Return));
+        let params = function.params.iter().zip((0..).map(Symbol::Param));
+        for (param, symbol) in returns.chain(params) {
+            let binding = match param.space {
+                Space::Reg => self.scopes.add_register(&param.name, param.ty, param.vector_width),
+                _ => Binding::Symbol(Declared { symbol, stride: param.stride() }),
+            };
+            let name = Token { kind: Kind::Word, text: &param.name, position: param.position };
+            self.declare(name, binding)?;
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, name: Token<'a>, binding: Binding) -> Result<()> {
+        if self.scopes.declare(name.text, binding) || name.text == "_" {
+            return Ok(());
+        }
+        Err(self.cursor.reject(name, "is declared twice"))
+    }
+
+    fn open_scope(&mut self) -> Result<()> {
+        let brace = self.cursor.take().position;
+        if self.scopes.depth() == MAX_SCOPE_DEPTH {
+            return Err(self.cursor.error(brace, "this is nested too deeply"));
+        }
+        self.scopes.enter();
+        let labels = self.labels.remove(&brace).unwrap_or_default();
+        labels.into_iter().try_for_each(|(name, binding)| self.declare(name, binding))
+    }
+
+    fn statement(&mut self) -> Result<()> {
+        let cursor = &mut self.cursor;
+        match (cursor.token.kind, cursor.token.text) {
+            (Kind::Word, _) => {
+                let word = cursor.take();
+                if word.is_name() && cursor.eat(":") {
+                    self.label(word)
+                } else {
+                    self.instruction(None, word)
+                }
+            }
+            (_, "@") => {
+                let guard = self.guard()?;
+                let opcode = self.cursor.expect_kind(Kind::Word, "an instruction")?;
+                self.instruction(Some(guard), opcode)
+            }
+            (_, "{") => self.open_scope(),
+            (_, "}") => {
+                self.scopes.leave();
+                cursor.expect("}")
+            }
+            (_, ";") => cursor.expect(";"),
+            (_, ".loc") => self.loc(),
+            (_, ".pragma") => cursor.pragma().map(drop),
+            _ => match cursor.linkage() {
+                linkage if is_space(cursor.token.text) => self.declaration(linkage),
+                _ => Err(cursor.expected("an instruction, a label or a declaration")),
+            },
+        }
+    }
+
+    fn declaration(&mut self, linkage: Linkage) -> Result<()> {
+        let specifiers = self.cursor.specifiers(linkage)?;
+        loop {
+            let name = self.cursor.name()?;
+            match specifiers.space {
+                Space::Reg => self.register(specifiers, name)?,
+                _ => self.local(specifiers, name)?,
+            }
+            if !self.cursor.eat(",") {
+                return self.cursor.expect(";");
+            }
+        }
+    }
+
+    fn register(&mut self, specifiers: Specifiers, name: Token<'a>) -> Result<()> {
+        let Specifiers { ty, vector_width, .. } = specifiers;
+        if !self.cursor.eat("<") {
+            let binding = self.scopes.add_register(name.text, ty, vector_width);
+            return self.declare(name, binding);
+        }
+        let range = RegisterRange { count: self.cursor.count()?, ty, vector_width };
+        if !self.scopes.declare_range(name.text, range) {
+            return Err(self.cursor.reject(name, "is declared twice"));
+        }
+        self.cursor.expect(">")
+    }
+
+    fn local(&mut self, specifiers: Specifiers, name: Token<'a>) -> Result<()> {
+        let (mut variable, unbound) = self.cursor.declarator(specifiers, name)?;
+        let symbol = Symbol::Local(LocalId::new(self.body.locals.len()));
+        self.declare(name, Binding::Symbol(Declared { symbol, stride: variable.stride() }))?;
+        self.cursor.bind(&mut variable, unbound, |name| match self.scopes.lookup(name)? {
+            Binding::Symbol(declared) => Some(declared.symbol),
+            _ => None,
+        })?;
+        self.body.locals.push(variable);
+        Ok(())
+    }
+
+    /// Reads what follows `name:`.
+    fn label(&mut self, name: Token<'a>) -> Result<()> {
+        let BodyParser { cursor, scopes, body, .. } = self;
+        let target = |cursor: &mut Cursor<'a>| cursor.name().map(|n| (n, scopes.lookup(n.text)));
+        match scopes.lookup(name.text) {
+            Some(Binding::Label(id)) => body.statements.push(Statement::Label(id)),
+            Some(Binding::Prototype(id)) => body.prototypes[id.index()] = cursor.prototype()?,
+            Some(Binding::BranchTargets(id)) => {
+                cursor.take();
+                body.branch_targets[id.index()] =
+                    cursor.list_until(";", |cursor| match target(cursor)? {
+                        (_, Some(Binding::Label(label))) => Ok(label),
+                        (name, _) => Err(cursor.reject(name, "is not a label")),
+                    })?;
+            }
+            Some(Binding::CallTargets(id)) => {
+                cursor.take();
+                body.call_targets[id.index()] =
+                    cursor.list_until(";", |cursor| match target(cursor)? {
+                        (
+                            _,
+                            Some(Binding::Symbol(Declared { symbol: Symbol::Function(f), .. })),
+                        ) => Ok(f),
+                        (name, _) => Err(cursor.reject(name, "is not a function")),
+                    })?;
+            }
+            _ => return Err(cursor.reject(name, "cannot be a label")),
+        }
+        Ok(())
+    }
+
+    /// `.loc file line column`, and perhaps where that was inlined, which is not kept.
+    fn loc(&mut self) -> Result<()> {
+        let cursor = &mut self.cursor;
+        cursor.take();
+        let loc = cursor.place()?;
+        while cursor.eat(",") {
+            if cursor.eat("inlined_at") {
+                cursor.place()?;
+            } else {
+                cursor.expect("function_name")?;
+                cursor.eat_kind(Kind::Dotted).map_or_else(|| cursor.name(), Ok)?;
+                cursor.offset()?;
+            }
+        }
+        let file = loc.file.wrapping_add(self.first_file);
+        self.body.statements.push(Statement::Loc(Loc { file, ..loc }));
+        Ok(())
+    }
+
+    fn guard(&mut self) -> Result<Guard> {
+        self.cursor.take();
+        let negated = self.cursor.eat("!");
+        let name = self.cursor.name()?;
+        match self.scopes.resolve(name.text) {
+            Some(Binding::Register(register))
+                if self.scopes.registers[register.index()].ty == Type::Pred =>
+            {
+                Ok(Guard { register, negated })
+            }
+            _ => Err(self.cursor.reject(name, "is not a predicate register")),
+        }
+    }
+
+    fn instruction(&mut self, guard: Option<Guard>, opcode: Token<'a>) -> Result<()> {
+        let BodyParser { cursor, scopes, body, .. } = self;
+        let mnemonic = cursor.with_modifiers(opcode);
+        let position = cursor.since(opcode.position);
+        // Only in a call does a parenthesis open a list, and not an expression.
+        let is_call = opcode.text == "call";
+        let operands = cursor.list_until(";", |cursor| {
+            if is_call && cursor.is_at("(") { scopes.list(cursor) } else { scopes.operand(cursor) }
+        })?;
+        let instruction = Instruction { guard, mnemonic, operands, position };
+        body.statements.push(Statement::Instruction(instruction));
+        Ok(())
+    }
+}
+
+impl Cursor<'_> {
+    /// A word that was just taken, joined with the dotted words that follow it.
+    pub(super) fn with_modifiers(&mut self, word: Token) -> Box<str> {
+        let mut text = String::with_capacity(32);
+        text.push_str(word.text);
+        while let Some(modifier) = self.eat_kind(Kind::Dotted) {
+            text.push_str(modifier.text);
+        }
+        text.into()
+    }
+
+    fn place(&mut self) -> Result<Loc> {
+        Ok(Loc { file: self.count()?, line: self.count()?, column: self.count()? })
+    }
+
+    /// `.callprototype (returns) _ (params);`
+    fn prototype(&mut self) -> Result<Prototype> {
+        self.take();
+        let returns = self.parameters()?;
+        self.expect("_")?;
+        let params = self.parameters()?;
+        self.tuning()?;
+        self.expect(";").map(|()| Prototype { returns, params })
+    }
+}

@@ -1,0 +1,159 @@
+//! The parser's view of the tokens: look at one, take it, or complain about it.
+
+use super::Result;
+use super::lexer::{Kind, Lexer, Token};
+use crate::{Error, Position};
+
+/// How deep expressions, operands and initialisers may nest.
+const MAX_NESTING: u32 = 64;
+
+/// How many bytes of zeros the initialisers of one text may leave between their values.
+const MAX_PADDING: u64 = 256 << 20;
+
+pub(super) struct Cursor<'a> {
+    text: &'a str,
+    lexer: Lexer<'a>,
+    /// The next token.
+    pub token: Token<'a>,
+    /// Where the last token that was taken ends.
+    taken_to: u32,
+    nesting: u32,
+    /// What is left of [`MAX_PADDING`].
+    pub padding_left: u64,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, extent: Position) -> Self {
+        let mut lexer = Lexer::new(text, extent);
+        let token = lexer.token();
+        Cursor { text, lexer, token, taken_to: extent.start, nesting: 0, padding_left: MAX_PADDING }
+    }
+
+    /// The token after the next one.
+    pub fn second(&self) -> Token<'a> {
+        self.lexer.clone().token()
+    }
+
+    pub fn take(&mut self) -> Token<'a> {
+        self.taken_to = self.token.position.end;
+        std::mem::replace(&mut self.token, self.lexer.token())
+    }
+
+    pub fn is_at(&self, text: &str) -> bool {
+        self.token.text == text
+    }
+
+    /// Takes the next token if it is `text`.
+    pub fn eat(&mut self, text: &str) -> bool {
+        let found = self.is_at(text);
+        if found {
+            self.take();
+        }
+        found
+    }
+
+    /// Takes the next token if it is of this kind.
+    pub fn eat_kind(&mut self, kind: Kind) -> Option<Token<'a>> {
+        (self.token.kind == kind).then(|| self.take())
+    }
+
+    /// Takes the next token if `meaning` knows it.
+    pub fn eat_with<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let value = meaning(self.token.text)?;
+        self.take();
+        Some(value)
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+    }
+
+    pub fn expect_kind(&mut self, kind: Kind, description: &str) -> Result<Token<'a>> {
+        self.eat_kind(kind).ok_or_else(|| self.expected(description))
+    }
+
+    pub fn name(&mut self) -> Result<Token<'a>> {
+        self.expect_kind(Kind::Word, "a name")
+    }
+
+    /// A string literal, less its quotes and escapes.
+    pub fn string(&mut self) -> Result<String> {
+        let quoted = self.expect_kind(Kind::String, "a string")?.text;
+        Ok(quoted[1..quoted.len() - 1].replace("\\\"", "\"").replace("\\\\", "\\"))
+    }
+
+    /// One or more items with commas between them.
+    pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(",") {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// Any number of items with commas between them, and then `close`.
+    pub fn list_until<T>(
+        &mut self,
+        close: &str,
+        item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let items = if self.is_at(close) { Vec::new() } else { self.separated(item)? };
+        if self.eat(close) { Ok(items) } else { Err(self.expected(&format!("`,` or `{close}`"))) }
+    }
+
+    /// Runs a parser that may come back here, within the limit on depth.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.nesting == MAX_NESTING {
+            return Err(self.error(self.token.position, "this is nested too deeply"));
+        }
+        self.nesting += 1;
+        let result = parse(self);
+        self.nesting -= 1;
+        result
+    }
+
+    /// Moves past a block in braces without reading it, and returns its extent.
+    pub fn skip_block(&mut self) -> Result<Position> {
+        if !self.is_at("{") {
+            return Err(self.expected("`{`"));
+        }
+        let open = self.token.position;
+        let end = self.lexer.skip_block();
+        let end = end.ok_or_else(|| self.error(open, "this `{` is never closed"))?;
+        self.take();
+        self.taken_to = end;
+        Ok(self.since(open))
+    }
+
+    /// From the start of `first` to the end of the last token taken.
+    pub fn since(&self, first: Position) -> Position {
+        Position { start: first.start, end: self.taken_to }
+    }
+
+    pub fn error(&self, position: Position, message: impl Into<String>) -> Error {
+        Error::at(self.text, position, message)
+    }
+
+    /// An error about one token, which reads "`token` complaint".
+    pub fn reject(&self, token: Token, complaint: &str) -> Error {
+        self.error(token.position, format!("{} {complaint}", quote(token.text)))
+    }
+
+    /// An error that says what should have come next.
+    pub fn expected(&self, description: &str) -> Error {
+        let (position, found) = match self.token.kind {
+            Kind::End => {
+                let end = Position { start: self.taken_to, end: self.taken_to };
+                (end, "the end of the text".to_owned())
+            }
+            _ => (self.token.position, quote(self.token.text)),
+        };
+        self.error(position, format!("expected {description}, found {found}"))
+    }
+}
+
+/// A token as it appears in a message: printable, and of bounded length.
+fn quote(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(200)];
+    format!("`{}`", shown.replace(char::is_control, "\u{fffd}"))
+}

@@ -1,0 +1,166 @@
+//! Declarations of variables, parameters and registers, which share one grammar.
+
+use super::Result;
+use super::cursor::Cursor;
+use super::initializer::Unbound;
+use super::lexer::Token;
+use crate::{Linkage, Space, Type, Variable};
+
+/// No variable is larger, so that sums of sizes cannot overflow.
+const MAX_SIZE: u64 = 1 << 40;
+
+/// What comes before the names in a declaration.
+#[derive(Clone, Copy)]
+pub(super) struct Specifiers {
+    linkage: Linkage,
+    pub space: Space,
+    pub ty: Type,
+    pub vector_width: u8,
+    align: Option<u64>,
+    managed: bool,
+    points_to: Option<Space>,
+}
+
+/// Whether a declaration can start with this word, once past its linkage.
+pub(super) fn is_space(text: &str) -> bool {
+    text == ".tex" || state_space(text).is_some()
+}
+
+fn state_space(text: &str) -> Option<Space> {
+    Space::from_name(text.strip_prefix('.')?)
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn linkage(&mut self) -> Linkage {
+        let linkage = self.eat_with(|text| match text {
+            ".visible" => Some(Linkage::Visible),
+            ".extern" => Some(Linkage::Extern),
+            ".weak" => Some(Linkage::Weak),
+            ".common" => Some(Linkage::Common),
+            _ => None,
+        });
+        linkage.unwrap_or_default()
+    }
+
+    pub(super) fn specifiers(&mut self, linkage: Linkage) -> Result<Specifiers> {
+        // `.tex .u32 t` is the old spelling of `.global .texref t`.
+        let is_texture = self.eat(".tex");
+        let space = if is_texture { Some(Space::Global) } else { self.eat_with(state_space) };
+        let space = space.ok_or_else(|| self.expected("a state space"))?;
+        let (mut ty, mut vector_width, mut align) = (None, 1, None);
+        let (mut managed, mut points_to) = (false, None);
+        loop {
+            if self.eat(".align") {
+                align = Some(self.alignment()?);
+            } else if self.eat(".ptr") {
+                points_to = self.eat_with(state_space);
+                if self.eat(".align") {
+                    self.alignment()?;
+                }
+            } else if self.eat(".attribute") {
+                managed |= self.attributes()?;
+            } else if let Some(width) = self.eat_with(vector) {
+                vector_width = width;
+            } else if ty.is_none()
+                && let Some(named) = self.eat_with(|text| Type::from_name(text.strip_prefix('.')?))
+            {
+                ty = Some(if is_texture { Type::Texref } else { named });
+            } else {
+                break;
+            }
+        }
+        let ty = ty.ok_or_else(|| self.expected("a type"))?;
+        Ok(Specifiers { linkage, space, ty, vector_width, align, managed, points_to })
+    }
+
+    fn alignment(&mut self) -> Result<u64> {
+        let token = self.token;
+        let align: u32 = self.count()?;
+        if !align.is_power_of_two() {
+            return Err(self.reject(token, "is not a power of two"));
+        }
+        Ok(align.into())
+    }
+
+    /// Reads the list after `.attribute`, and says whether `.managed` is in it.
+    pub(super) fn attributes(&mut self) -> Result<bool> {
+        self.expect("(")?;
+        let managed = self.list_until(")", |cursor| {
+            if cursor.eat(".unified") {
+                cursor.expect("(")?;
+                return cursor.list_until(")", Cursor::integer).map(|_| false);
+            }
+            cursor.expect(".managed").map(|()| true)
+        })?;
+        Ok(managed.contains(&true))
+    }
+
+    /// Reads the bounds and the initialiser that follow a name.
+    pub(super) fn declarator(
+        &mut self,
+        specifiers: Specifiers,
+        name: Token<'a>,
+    ) -> Result<(Variable, Unbound<'a>)> {
+        let Specifiers { linkage, space, ty, vector_width, align, managed, points_to } = specifiers;
+        let element = ty.size() * u64::from(vector_width);
+        let mut variable = Variable {
+            name: name.text.to_owned(),
+            linkage,
+            space,
+            ty,
+            vector_width,
+            dimensions: self.dimensions(name, element)?,
+            align: align.unwrap_or(element),
+            size: 0,
+            managed,
+            points_to,
+            register: None,
+            initializer: None,
+            position: name.position,
+        };
+        let unbound = if self.is_at("=") { self.initializer(&mut variable)? } else { Vec::new() };
+        variable.size = variable.dimensions.iter().fold(element, |size, &n| size.saturating_mul(n));
+        if variable.size > MAX_SIZE {
+            return Err(self.reject(name, "is too large"));
+        }
+        Ok((variable, unbound))
+    }
+
+    fn dimensions(&mut self, name: Token, element: u64) -> Result<Vec<u64>> {
+        let (mut dimensions, mut size) = (Vec::new(), element);
+        while self.eat("[") {
+            let bound = if self.is_at("]") { 0 } else { self.integer()? as u64 };
+            self.expect("]")?;
+            size = size.saturating_mul(bound.max(1));
+            if size > MAX_SIZE {
+                return Err(self.reject(name, "is too large"));
+            }
+            dimensions.push(bound);
+        }
+        Ok(dimensions)
+    }
+
+    /// A list of parameters in parentheses, if one comes next.
+    pub(super) fn parameters(&mut self) -> Result<Vec<Variable>> {
+        if !self.eat("(") {
+            return Ok(Vec::new());
+        }
+        self.list_until(")", |cursor| {
+            if !cursor.is_at(".param") && !cursor.is_at(".reg") {
+                return Err(cursor.expected("`.param` or `.reg`"));
+            }
+            let specifiers = cursor.specifiers(Linkage::Internal)?;
+            let name = cursor.name()?;
+            Ok(cursor.declarator(specifiers, name)?.0)
+        })
+    }
+}
+
+fn vector(text: &str) -> Option<u8> {
+    match text {
+        ".v2" => Some(2),
+        ".v4" => Some(4),
+        ".v8" => Some(8),
+        _ => None,
+    }
+}
