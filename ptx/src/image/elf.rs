@@ -68,6 +68,11 @@ pub(super) fn section(file: &[u8], name: &str) -> Result<Vec<u8>> {
     Ok(sections(file, |found| found == name.as_bytes()).map_err(corrupt)?.concat())
 }
 
+/// Whether a cubin has any function's code.
+pub(super) fn has_code(cubin: &[u8]) -> bool {
+    !sections(cubin, |name| name.starts_with(b".text.")).is_ok_and(|found| found.is_empty())
+}
+
 /// The texts that a cubin was made from, if it was built with line information.
 pub(super) fn ptx(cubin: &[u8]) -> Result<Vec<String>> {
     let mut sections = sections(cubin, |name| name.starts_with(PTX_SECTION)).map_err(corrupt)?;

@@ -72,14 +72,23 @@ pub(super) fn ptx(fatbin: &[u8]) -> Result<Vec<String>> {
     for entry in entries {
         match entry.kind {
             KIND_PTX => return Ok(vec![text(&entry.unpack()?)]),
-            KIND_CUBIN => match entry.unpack().and_then(|cubin| elf::ptx(&cubin)) {
-                Ok(texts) => return Ok(texts),
-                Err(_) => continue,
-            },
+            KIND_CUBIN => {
+                if let Ok(texts) = elf::ptx(&entry.unpack()?) {
+                    return Ok(texts);
+                }
+            }
             _ => {}
         }
     }
     Err(LoadError::NoPtx)
+}
+
+/// Whether this holds no code at all, as the one that nvcc links into every program does.
+pub(super) fn is_stub(fatbin: &[u8]) -> bool {
+    let is_empty = |entry: &Entry| {
+        entry.kind == KIND_CUBIN && entry.unpack().is_ok_and(|cubin| !elf::has_code(&cubin))
+    };
+    entries(fatbin).is_ok_and(|entries| entries.iter().all(is_empty))
 }
 
 fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>> {

@@ -97,7 +97,8 @@ pub fn load_file(file: &[u8]) -> Result<Vec<Result<Module>>> {
         return Ok(vec![Ok(load(file)?)]);
     }
     let whole = elf::section(file, ".nv_fatbin")?;
-    let mut modules: Vec<_> = fatbin::split(&whole)?.into_iter().map(load).collect();
+    let fatbins = fatbin::split(&whole)?.into_iter();
+    let mut modules: Vec<_> = fatbins.filter(|&image| !fatbin::is_stub(image)).map(load).collect();
     let relocatable = elf::section(file, "__nv_relfatbin")?;
     if !relocatable.is_empty() {
         // The device linker's output is among the former, and has no PTX of its own.
