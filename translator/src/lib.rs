@@ -5,4 +5,6 @@ pub mod backend;
 pub mod front;
 pub mod ir;
 pub mod isa;
+pub mod passes;
+pub mod pipeline;
 pub mod runtime;

@@ -1,16 +1,96 @@
-//! Checks that a function is well formed.
+//! Checks that a function is well formed: definitions dominate uses, and types fit.
 
-use super::Function;
+use cranelift_entity::SecondaryMap;
+
+use super::{Block, Function, InstData, Op, Scalar, Terminator, Type, Value};
+use crate::passes::dominators::Dominators;
 
 /// Says what is wrong with `func`, if anything is.
 pub fn verify(func: &Function) -> Result<(), String> {
-    for block in func.reverse_postorder() {
-        for edge in func[block].terminator.edges() {
-            let types = |values: &[_]| values.iter().map(|&v| func.ty(v)).collect::<Vec<_>>();
-            if types(&edge.args) != types(&func[edge.block].params) {
-                return Err(format!("{block}: the arguments of {edge} do not fit"));
+    let dominators = Dominators::new(func);
+    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    for &block in &dominators.rpo {
+        let data = &func[block];
+        let available = |homes: &SecondaryMap<_, Option<_>>, value: Value| match homes[value] {
+            Some(home) if dominators.dominates(home, block) => Ok(()),
+            _ => Err(format!("{block}: {value} is not defined on every path to its use")),
+        };
+        data.params.iter().for_each(|&param| homes[param] = Some(block));
+        for inst in data.insts.iter().map(|&inst| &func[inst]) {
+            inst.args.iter().try_for_each(|&arg| available(&homes, arg))?;
+            if !is_well_typed(func, inst) {
+                return Err(format!("{block}: the types do not fit in `{}`", func.inst_text(inst)));
             }
+            inst.results.iter().for_each(|&result| homes[result] = Some(block));
+        }
+        data.terminator.uses().try_for_each(|value| available(&homes, value))?;
+        if !fits(func, &data.terminator) {
+            return Err(format!("{block}: the types do not fit in `{}`", data.terminator));
         }
     }
     Ok(())
+}
+
+fn types(func: &Function, values: &[Value]) -> Vec<Type> {
+    values.iter().map(|&value| func.ty(value)).collect()
+}
+
+fn fits(func: &Function, terminator: &Terminator) -> bool {
+    let selector = match terminator {
+        Terminator::Branch(pred, _) => func.ty(*pred) == Type::PRED,
+        Terminator::Switch(index, edges) => func.ty(*index) == Type::B32 && !edges.is_empty(),
+        _ => true,
+    };
+    selector
+        && terminator.edges().iter().all(|edge| {
+            edge.block != Function::ENTRY
+                && types(func, &edge.args) == types(func, &func[edge.block].params)
+        })
+}
+
+fn is_well_typed(func: &Function, inst: &InstData) -> bool {
+    let (args, results) = (types(func, &inst.args), types(func, &inst.results));
+    let mask = |ty: Type| ty.of(Scalar::Pred);
+    let are = |types: &[Type], scalars: &[Scalar]| types.iter().map(|ty| &ty.scalar).eq(scalars);
+    match (inst.op, &args[..], &results[..]) {
+        (Op::Const(bits), [], [y]) => bits <= y.scalar.ones(),
+        (Op::Unary(_), [_], [y]) | (Op::Binary(_), [_, _], [y]) | (Op::Fma, [_, _, _], [y]) => {
+            args.iter().all(|x| x == y)
+        }
+        (Op::FixNan, [_, ..], [y]) => args.iter().all(|x| x == y),
+        (Op::Compare(_), &[a, b], &[y]) => a == b && y == mask(a),
+        (Op::Convert(_), [x], [y]) => x.lanes == y.lanes,
+        (Op::Select, &[p, a, b], &[y]) => p == mask(y) && a == y && b == y,
+        (Op::Load(access), [address], elements)
+        | (Op::Store(access), [address, elements @ ..], []) => {
+            !address.is_vector() && elements.iter().all(|x| x.scalar == access.scalar())
+        }
+        (Op::Atomic(_, access), [_, operands @ ..], [old]) => {
+            *old == access.scalar().into() && operands.iter().all(|x| x == old)
+        }
+        (Op::Get(var), [], [x]) | (Op::Set(var), [x], []) => x.scalar == func.vars[var],
+        (Op::Pure(routine) | Op::Effect(routine), ..) => {
+            let routine = &func.routines[routine];
+            are(&args, &routine.args) && are(&results, &routine.results)
+        }
+        (Op::Splat, &[x], &[y]) => y.is_vector() && x == y.by(1),
+        (Op::Lanes(table), [], [y]) => func.tables[table].len() == y.lanes.into(),
+        (Op::Shuffle(table), [x, ..], [y]) => {
+            let (picks, lanes) = (&func.tables[table], args.len() as u64 * u64::from(x.lanes));
+            args.iter().all(|other| other == x && other.scalar == y.scalar)
+                && picks.len() == y.lanes.into()
+                && picks.iter().all(|&pick| pick < lanes)
+        }
+        (Op::Permute, &[x, indices], &[y]) => x == y && indices == y.of(Scalar::B32),
+        (Op::Any | Op::MaskToBits, &[m], [_]) | (Op::BitsToMask, [_], &[m]) => {
+            m.is_vector() && m == mask(m)
+        }
+        (Op::MaskedLoad(access), &[Type::B64, m], &[x])
+        | (Op::MaskedStore(access), &[Type::B64, x, m], [])
+        | (Op::Gather(access, _), &[Type::B64, _, m], &[x])
+        | (Op::Scatter(access, _), &[Type::B64, _, x, m], []) => {
+            x.scalar == access.scalar() && m == mask(x)
+        }
+        (op, ..) => !op.is_lanewise() && op.access().is_none(),
+    }
 }
