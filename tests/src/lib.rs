@@ -1,1 +1,17 @@
-//! End-to-end and conformance tests.
+//! What the end-to-end tests share: building CUDA programs, and running them on Rouge.
+//!
+//! ```no_run
+//! use rouge_tests::{Program, Rouge, Run};
+//!
+//! let program = Program::at("samples/vector_add.cu").flags(["-G"]).build();
+//! let output = Rouge::new().preload(program).env("ROUGE_TIER", "interp").succeeds();
+//! assert!(output.stdout.contains("ok"));
+//! ```
+
+mod paths;
+mod program;
+mod run;
+
+pub use paths::{cli, library, root, scratch};
+pub use program::{Program, cuda_include};
+pub use run::{Output, Rouge, Run};

@@ -1,0 +1,48 @@
+# make             build target/release/librouge.so and target/release/rouge
+# make demo        run a CUDA program on the CPU: cold, then from the cache
+# make samples     build every sample in target/samples
+# make test        run all the tests
+# make lint        check formatting, clippy, ruff and mypy
+# make bench       time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
+#
+# nvcc comes from $NVCC, else from PATH, else from PyPI (see scripts/setup).
+
+LIBRARY := $(CURDIR)/target/release/librouge.so
+SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
+DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
+
+.PHONY: build demo samples test lint bench
+
+build:
+	cargo build --release --locked
+
+demo: build target/samples/mandelbrot
+	@rm -rf target/demo-cache
+	@printf '\n== First run: the kernel is compiled\n'
+	$(DEMO) target/samples/mandelbrot
+	@printf '\n== Second run: it comes from the cache\n'
+	$(DEMO) target/samples/mandelbrot >/dev/null
+
+samples: $(SAMPLES)
+
+target/samples/%: samples/%.cu samples/check.h
+	@mkdir -p $(@D)
+	scripts/nvcc $< -o $@
+
+# Rouge's library stands in for -lcuda.
+target/samples/%: samples/%.cpp samples/check.h | build
+	@mkdir -p $(@D)
+	scripts/nvcc $< -cudart none "$(LIBRARY)" -o $@
+
+test: build
+	@scripts/nvcc --version >/dev/null
+	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --no-fail-fast
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --release --locked --all-targets -- --deny warnings
+	PATH="$$(scripts/setup lint)/bin:$$PATH"; ruff check && ruff format --check && mypy
+
+bench: build
+	scripts/setup cuda pocl intel >/dev/null
+	bench/run $(BENCH)
