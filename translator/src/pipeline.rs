@@ -33,6 +33,8 @@ pub fn prepare(func: &mut Function) {
     passes::reducible::run(func);
     passes::ssa::run(func);
     passes::dead::run(func);
+    crate::isa::contract(func);
+    passes::dead::run(func);
     check(func, "ssa");
 }
 

@@ -1,0 +1,269 @@
+//! Logic, shifts, bit fields and byte permutations.
+//!
+//! PTX clamps a shift's amount where the IR wraps it. With an immediate, the clamping folds away.
+
+use super::bits::{Bits, Like, ones};
+use super::meaning::{Decoded, Meaning};
+use super::name::Name;
+use super::types::Ty;
+use crate::ir::{Binary, Unary};
+
+/// Reads `and`, `or` or `xor`.
+pub fn boolean(word: &str) -> Option<Binary> {
+    match word {
+        "and" => Some(Binary::And),
+        "or" => Some(Binary::Or),
+        "xor" => Some(Binary::Xor),
+        _ => None,
+    }
+}
+
+/// `and`, `or`, `xor` and `not`.
+pub fn logic(name: &mut Name) -> Decoded {
+    let ty = name.ty("pred b16 b32 b64")?;
+    Ok(match boolean(name.opcode) {
+        Some(op) => Meaning::each(ty, move |[a, b]| a.binary(op, b)),
+        None if ty.bits == 16 => Meaning::each(ty, |[a]| a ^ 0xffff),
+        None => Meaning::each(ty, |[a]| !a),
+    })
+}
+
+pub fn cnot(name: &mut Name) -> Decoded {
+    Ok(Meaning::each(name.ty("b16 b32 b64")?, |[a]| a.eq(0).as_int(a.ty)))
+}
+
+pub fn lop3(name: &mut Name) -> Decoded {
+    let ty = name.ty("b32")?;
+    let Some(op) = name.optional("and or").and_then(boolean) else {
+        return Ok(Meaning::each(ty, |[a, b, c, table]| look_up(table, [a, b, c])));
+    };
+    Ok(Meaning::general(&[ty, Ty::PRED], &[ty, ty, ty, ty, Ty::PRED], move |args| {
+        let bits = look_up(args[3], [args[0], args[1], args[2]]);
+        [bits, bits.ne(0).binary(op, args[4])]
+    }))
+}
+
+/// The bitwise function with this truth table, which PTX requires to be an immediate.
+fn look_up(table: Bits, inputs: [Bits; 3]) -> Bits {
+    match table.known() {
+        Some(table) => truth_table(table & 0xff, &inputs),
+        None => super::trace::opaque(table.ty),
+    }
+}
+
+/// Splits a table on its first input, and joins the halves with as few operations as they allow.
+fn truth_table(table: u64, inputs: &[Bits]) -> Bits {
+    let Some((&x, rest)) = inputs.split_first() else {
+        return Bits::b32(table.wrapping_neg());
+    };
+    let all = ones(1 << rest.len());
+    let (set, clear) = (table >> (1 << rest.len()), table & all);
+    let half = |table| truth_table(table, rest);
+    match (set, clear) {
+        _ if set == clear => half(set),
+        (_, 0) if set == all => x,
+        (0, _) if clear == all => !x,
+        (_, 0) => x & half(set),
+        (0, _) => !x & half(clear),
+        _ if set == all => x | half(clear),
+        _ if clear == all => !x | half(set),
+        _ if set ^ clear == all => x ^ half(clear),
+        _ => (x & half(set ^ clear)) ^ half(clear),
+    }
+}
+
+/// `x << amount` for any amount, which has 32 bits.
+#[inline]
+fn shift_left(x: Bits, amount: Bits) -> Bits {
+    amount.lt_u(x.size()).select(x << amount.resize(x.ty, false), 0)
+}
+
+/// `x >> amount` for any amount, which has 32 bits.
+#[inline]
+fn shift_right(x: Bits, amount: Bits, signed: bool) -> Bits {
+    if signed {
+        x.shr_s(amount.min_u(x.size() - 1).resize(x.ty, false))
+    } else {
+        amount.lt_u(x.size()).select(x >> amount.resize(x.ty, false), 0)
+    }
+}
+
+/// A mask of the low `len` bits, for any length, in the size of `like`.
+fn low_mask(len: Bits, like: Bits) -> Bits {
+    !shift_left(u64::MAX.like(like), len)
+}
+
+/// The low `len` bits of `x`, extended, for any length.
+fn low_bits(x: Bits, len: Bits, signed: bool) -> Bits {
+    if !signed {
+        return x & low_mask(len, x);
+    }
+    let spare = (Bits::b32(x.size()) - len.min_u(x.size())).resize(x.ty, false);
+    len.ne(0).select((x << spare).shr_s(spare), 0)
+}
+
+pub fn shl(name: &mut Name) -> Decoded {
+    let ty = name.ty("b16 b32 b64")?;
+    Ok(Meaning::new(ty, [ty, Ty::U32], move |[a, amount]| ty.wrap(shift_left(a, amount))))
+}
+
+pub fn shr(name: &mut Name) -> Decoded {
+    let ty = name.ty("b16 b32 b64 u16 u32 u64 s16 s32 s64")?;
+    Ok(Meaning::new(ty, [ty, Ty::U32], move |[a, amount]| {
+        let shifted = shift_right(ty.extend(a), amount, ty.signed());
+        if ty.signed() { ty.wrap(shifted) } else { shifted }
+    }))
+}
+
+/// Reads `.clamp` or `.wrap`, and gives what it does to a count of bits.
+pub fn limit(name: &mut Name) -> Result<fn(Bits) -> Bits, super::Unsupported> {
+    Ok(match name.one_of("clamp wrap")? {
+        "clamp" => |count| count.min_u(32),
+        _ => |count| count & 31,
+    })
+}
+
+/// `shf`: the high half of `{high, low} << amount`, or the low half of `{high, low} >> amount`.
+pub fn funnel(name: &mut Name) -> Decoded {
+    let left = name.one_of("l r")? == "l";
+    let limit = limit(name)?;
+    let ty = name.ty("b32")?;
+    Ok(Meaning::new(ty, [ty, ty, Ty::U32], move |[low, high, amount]| {
+        let amount = limit(amount);
+        let up = if left { amount } else { Bits::b32(32) - amount };
+        if low.step().is_some() && low.step() == high.step() {
+            return low.rotate_left(up);
+        }
+        shift_left(high, up) | shift_right(low, Bits::b32(32) - up, false)
+    }))
+}
+
+/// `popc`, `clz` and `brev`.
+pub fn count(name: &mut Name) -> Decoded {
+    let ty = name.ty("b32 b64")?;
+    Ok(match name.opcode {
+        "popc" => Meaning::new(Ty::U32, [ty], |[a]| a.unary(Unary::Popcount).low()),
+        "clz" => Meaning::new(Ty::U32, [ty], |[a]| a.unary(Unary::LeadingZeros).low()),
+        _ => Meaning::each(ty, |[a]| a.unary(Unary::BitReverse)),
+    })
+}
+
+/// `bfind`: the highest bit that differs from the sign.
+pub fn bfind(name: &mut Name) -> Decoded {
+    let as_shift = name.flag("shiftamt");
+    let ty = name.ty("u32 u64 s32 s64")?;
+    Ok(Meaning::new(Ty::U32, [ty], move |[a]| {
+        let a = if ty.signed() { a ^ a.shr_s(ty.bits - 1) } else { a };
+        let zeros = a.unary(Unary::LeadingZeros).low();
+        if as_shift { a.ne(0).select(zeros, u64::MAX) } else { Bits::b32(ty.bits - 1) - zeros }
+    }))
+}
+
+/// `fns`: the position of the `offset`th set bit, counting up or down from `base`.
+pub fn fns(name: &mut Name) -> Decoded {
+    let ty = name.ty("b32")?;
+    Ok(Meaning::new(ty, [ty, Ty::U32, Ty::S32], |args| {
+        Bits::opaque(args, |[mask, base, offset]| {
+            let offset = offset as i32;
+            let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+            let mut set = (0..32).filter(|bit| mask >> bit & 1 == 1);
+            let found = match offset {
+                _ if base > 31 => None,
+                0 => set.find(|&bit| bit == base),
+                1.. => set.filter(|&bit| bit >= base).nth(skipped),
+                _ => set.filter(|&bit| bit <= base).nth_back(skipped),
+            };
+            found.unwrap_or(u64::MAX)
+        })
+    }))
+}
+
+pub fn bfe(name: &mut Name) -> Decoded {
+    let ty = name.ty("u32 u64 s32 s64")?;
+    Ok(Meaning::new(ty, [ty, Ty::U32, Ty::U32], move |[a, start, len]| {
+        low_bits(shift_right(a, start & 0xff, ty.signed()), len & 0xff, ty.signed())
+    }))
+}
+
+pub fn bfi(name: &mut Name) -> Decoded {
+    let ty = name.ty("b32 b64")?;
+    Ok(Meaning::new(ty, [ty, ty, Ty::U32, Ty::U32], |[field, base, start, len]| {
+        let (start, len) = (start & 0xff, len & 0xff);
+        (field << start.resize(field.ty, false)).merge(shift_left(low_mask(len, base), start), base)
+    }))
+}
+
+pub fn szext(name: &mut Name) -> Decoded {
+    let limit = limit(name)?;
+    let ty = name.ty("u32 s32")?;
+    Ok(Meaning::new(ty, [ty, Ty::U32], move |[a, len]| low_bits(a, limit(len), ty.signed())))
+}
+
+pub fn bmsk(name: &mut Name) -> Decoded {
+    let limit = limit(name)?;
+    Ok(Meaning::each(name.ty("b32")?, move |[start, len]| {
+        shift_left(low_mask(limit(len), len), limit(start))
+    }))
+}
+
+/// `prmt`. A mode is a table of the four selectors that the low bits of `c` stand for.
+pub fn prmt(name: &mut Name) -> Decoded {
+    let ty = name.ty("b32")?;
+    let mode: Option<[u64; 4]> = name.take(|word| match word {
+        "f4e" => Some([0x3210, 0x4321, 0x5432, 0x6543]),
+        "b4e" => Some([0x5670, 0x6701, 0x7012, 0x0123]),
+        "rc8" => Some([0x0000, 0x1111, 0x2222, 0x3333]),
+        "ecl" => Some([0x3210, 0x3211, 0x3222, 0x3333]),
+        "ecr" => Some([0x0000, 0x1110, 0x2210, 0x3210]),
+        "rc16" => Some([0x1010, 0x3232, 0x1010, 0x3232]),
+        _ => None,
+    });
+    Ok(Meaning::each(ty, move |[a, b, c]| {
+        let selector = mode.map_or(c, |table| {
+            let [low, high] = [0, 2].map(|i| Bits::b32(table[i] | table[i + 1] << 16));
+            (c & 2).eq(0).select(low, high) >> (c << 4)
+        });
+        match selector.known() {
+            Some(selector) => permute_by_constant(a, b, selector),
+            None => permute(a, b, selector),
+        }
+    }))
+}
+
+/// Each nibble of `selector` picks a byte of `{b, a}`, or with its top bit that byte's sign.
+fn permute(a: Bits, b: Bits, selector: Bits) -> Bits {
+    (0..4).fold(Bits::b32(0), |result, i| {
+        let has = |bit: u64| (selector & (bit << (4 * i))).ne(0);
+        let byte = has(4).select(b, a) >> (selector.field(4 * i, 2, false) << 3);
+        let byte = has(8).select(byte.field(7, 1, true), byte);
+        result | (byte & 0xff) << (8 * i)
+    })
+}
+
+/// [`permute`], where the bytes that come from one source by one rotation move together.
+fn permute_by_constant(a: Bits, b: Bits, selector: u64) -> Bits {
+    let mut result = Bits::b32(0);
+    let mut masks = [[0; 4]; 2];
+    for to in 0..4 {
+        let nibble = selector >> (4 * to);
+        let (source, from) = ((nibble >> 2 & 1) as usize, nibble & 3);
+        let mask = 0xff << (8 * to);
+        if nibble & 8 == 0 {
+            masks[source][((to + 4 - from) % 4) as usize] |= mask;
+        } else {
+            result = result | ([a, b][source].field(8 * from + 7, 1, true) & mask);
+        }
+    }
+    for (source, masks) in [a, b].into_iter().zip(masks) {
+        for (turn, mask) in (0..32).step_by(8).zip(masks).filter(|&(_, mask)| mask != 0) {
+            let wrapped = mask & ((1 << turn) - 1);
+            let moved = match wrapped {
+                0 => source << turn,
+                _ if wrapped == mask => source >> (32 - turn),
+                _ => source.rotate_left(turn),
+            };
+            result = result | (moved & mask);
+        }
+    }
+    result
+}

@@ -1,0 +1,172 @@
+//! Arithmetic in every rounding mode, made from arithmetic that rounds to nearest.
+//!
+//! A directed result is the nearest one, or its neighbour: the sign of the rounding error says
+//! which. Nothing here changes the processor's mode.
+
+use rustc_apfloat::ieee::Double;
+use rustc_apfloat::{self as apfloat, Float as _};
+
+use super::bits::{Bits, Float, Like};
+use super::format::power_of_two;
+use crate::ir::{Convert, Round, Scalar};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    Nearest,
+    Zero,
+    Down,
+    Up,
+    /// An inexact result gets an odd last bit, so that it can be rounded again, to at least two
+    /// bits fewer, as if it were exact.
+    Odd,
+}
+
+impl Rounding {
+    /// Reads `rn`, `rz`, `rm` or `rp`.
+    pub fn parse(word: &str) -> Option<Rounding> {
+        Some(match word {
+            "rn" => Rounding::Nearest,
+            "rz" => Rounding::Zero,
+            "rm" => Rounding::Down,
+            "rp" => Rounding::Up,
+            _ => return None,
+        })
+    }
+
+    /// Reads `rni`, `rzi`, `rmi` or `rpi`.
+    pub fn parse_whole(word: &str) -> Option<Round> {
+        Some(match word {
+            "rni" => Round::Nearest,
+            "rzi" => Round::Zero,
+            "rmi" => Round::Down,
+            "rpi" => Round::Up,
+            _ => return None,
+        })
+    }
+}
+
+/// Turns the nearest float, of `size` bits, into the one that `rounding` asks for.
+///
+/// `excess` has the sign of `|exact| - |nearest|`, and may be a NaN where the two are equal.
+#[inline]
+pub fn redirect(nearest: Bits, size: u64, rounding: Rounding, excess: impl Fn() -> Float) -> Bits {
+    if rounding == Rounding::Nearest {
+        return nearest;
+    }
+    let excess = excess();
+    let inner = excess.lt(0.0).select(nearest - 1, nearest);
+    let outer = || excess.gt(0.0).select(nearest + 1, nearest);
+    let positive = || nearest.lt_u(1 << (size - 1));
+    match rounding {
+        Rounding::Down => positive().select(inner, outer()),
+        Rounding::Up => positive().select(outer(), inner),
+        Rounding::Odd => excess.abs().gt(0.0).select(inner | 1, nearest),
+        _ => inner,
+    }
+}
+
+/// [`redirect`], given something with the sign of `exact - nearest`.
+#[inline]
+fn correct(nearest: Float, rounding: Rounding, error: impl Fn() -> Float) -> Float {
+    Float(redirect(nearest.0, nearest.0.size(), rounding, || Float(error().0 ^ nearest.sign())))
+}
+
+/// Rounds an f64 to an f32. An f32 stays as it is.
+#[inline]
+pub fn narrow(x: Float, rounding: Rounding) -> Float {
+    if !x.is_double() {
+        return x;
+    }
+    let nearest = Float(x.0.convert(Convert::FloatResize, Scalar::B32));
+    Float(redirect(nearest.0, 32, rounding, || x.abs() - nearest.widen().abs()))
+}
+
+#[inline]
+pub fn add(a: Float, b: Float, rounding: Rounding) -> Float {
+    // Rounding down is the one mode in which numbers that cancel give -0.
+    let sum = if rounding == Rounding::Down { -(-a - b) } else { a + b };
+    // The term that starts with the larger operand is the exact error. The other has its sign, or
+    // is zero.
+    correct(sum, rounding, || ((a - sum) + b) + ((b - sum) + a))
+}
+
+#[inline]
+pub fn mul(a: Float, b: Float, rounding: Rounding) -> Float {
+    match rounding {
+        Rounding::Nearest => a * b,
+        _ if a.is_double() => in_software([a, b], rounding, |[a, b], mode| a.mul_r(b, mode).value),
+        _ => narrow(a.widen() * b.widen(), rounding),
+    }
+}
+
+#[inline]
+pub fn div(a: Float, b: Float, rounding: Rounding) -> Float {
+    match rounding {
+        Rounding::Nearest => a / b,
+        _ if a.is_double() => in_software([a, b], rounding, |[a, b], mode| a.div_r(b, mode).value),
+        // An inexact quotient of f32s is too far from any f32 for an f64 to round onto one.
+        _ => narrow(a.widen() / b.widen(), rounding),
+    }
+}
+
+#[inline]
+pub fn sqrt(a: Float, rounding: Rounding) -> Float {
+    let root = a.sqrt();
+    correct(root, rounding, || {
+        // Small operands are scaled up, so that the residual cannot underflow.
+        let scale = a.lt(1.0).choose(power_of_two(60), 1.0.like(a));
+        (-root * scale).fma(root * scale, a * scale * scale)
+    })
+}
+
+#[inline]
+pub fn fma(a: Float, b: Float, c: Float, rounding: Rounding) -> Float {
+    match rounding {
+        Rounding::Nearest => a.fma(b, c),
+        _ if a.is_double() => {
+            in_software([a, b, c], rounding, |[a, b, c], mode| a.mul_add_r(b, c, mode).value)
+        }
+        Rounding::Down => -fma(-a, b, -c, Rounding::Up),
+        _ => narrow(fma_to_odd(a.widen(), b.widen(), c.widen()), rounding),
+    }
+}
+
+/// `a * b + c` [rounded to odd](Rounding::Odd), for factors whose product has no more digits than
+/// they have room for.
+#[inline]
+pub fn fma_to_odd(a: Float, b: Float, c: Float) -> Float {
+    let (product, sum) = (a * b, a.fma(b, c));
+    // Knuth's error of a sum. It is a NaN if the product alone overflows, when the sum is exact.
+    correct(sum, Rounding::Odd, || {
+        let c_part = sum - product;
+        (product - (sum - c_part)) + (c - c_part)
+    })
+}
+
+/// `a * b + c` on f32s rounded down, in few operations, if `c` is positive and is known to dominate.
+/// This is how `expf` splits its argument.
+pub fn fma_down_near_addend(a: Float, b: Float, c: Float) -> Option<Float> {
+    let (factor, addend) = (b.known()?.abs(), c.known()?);
+    let dominates = a.0.facts.unit && factor >= 1.0 && (factor * 2.0..1e38).contains(&addend);
+    dominates.then(|| {
+        // The sum is within a factor of two of `c`, so their difference is exact.
+        let sum = a.fma(b, c);
+        a.fma(b, c - sum).lt(0.0).choose(Float(sum.0 - 1), sum)
+    })
+}
+
+/// A directed operation on f64s, whose error no f64 can always hold.
+fn in_software<const N: usize>(
+    args: [Float; N],
+    rounding: Rounding,
+    operation: impl FnOnce([Double; N], apfloat::Round) -> Double,
+) -> Float {
+    let mode = match rounding {
+        Rounding::Down => apfloat::Round::TowardNegative,
+        Rounding::Up => apfloat::Round::TowardPositive,
+        _ => apfloat::Round::TowardZero,
+    };
+    Float(Bits::opaque(args.map(|arg| arg.0), |args| {
+        operation(args.map(|bits| Double::from_bits(bits.into())), mode).to_bits() as u64
+    }))
+}
