@@ -1,0 +1,153 @@
+//! Fatbins and cubins that are made here, sound and damaged. The end-to-end tests use nvcc's.
+
+use rouge_ptx::LoadError;
+use rouge_ptx::image::{Extent, extract, length, load, load_file, load_objects};
+
+const PLAIN: u64 = 0;
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const PTX: u16 = 1;
+const CUBIN: u16 = 2;
+const X86_64: u16 = 62;
+const CUDA: u16 = 190;
+
+fn ptx(sm: u32) -> String {
+    format!(".version 8.0\n.target sm_{sm}\n.visible .entry k{sm}()\n{{\nret;\n}}\n")
+}
+
+/// `size` zeros, with little-endian fields written over them in order.
+fn record(size: usize, fields: &[(usize, u64)]) -> Vec<u8> {
+    let mut bytes = vec![0; size + 8];
+    for (offset, value) in fields {
+        bytes[*offset..][..8].copy_from_slice(&value.to_le_bytes());
+    }
+    bytes[..size].to_vec()
+}
+
+fn entry(kind: u16, sm: u32, flags: u64, contents: &[u8]) -> Vec<u8> {
+    let mut payload = match flags {
+        LZ4 => lz4_flex::block::compress(contents),
+        ZSTD => zstd::encode_all(contents, 1).unwrap(),
+        _ => contents.to_vec(),
+    };
+    let packed = payload.len() as u64;
+    payload.resize(payload.len().next_multiple_of(8), 0);
+    let sizes = [(0, kind.into()), (4, 64), (8, payload.len() as u64), (0x10, packed)];
+    let rest = [(0x1c, sm.into()), (0x28, flags), (0x38, contents.len() as u64)];
+    [record(64, &[&sizes[..], &rest].concat()), payload].concat()
+}
+
+fn fatbin(entries: &[Vec<u8>]) -> Vec<u8> {
+    let entries = entries.concat();
+    [record(16, &[(0, 0x0010_0001_BA55_ED50), (8, entries.len() as u64)]), entries].concat()
+}
+
+fn ptx_fatbin(sm: u32, flags: u64) -> Vec<u8> {
+    fatbin(&[entry(PTX, sm, flags, ptx(sm).as_bytes())])
+}
+
+fn elf(machine: u16, sections: &[(&str, &[u8])]) -> Vec<u8> {
+    let names: String = sections.iter().map(|(name, _)| format!("\0{name}")).collect();
+    let names = names + "\0";
+    let count = sections.len() + 2;
+    let (mut table, mut data, mut name) = (vec![0; 64], Vec::new(), 1);
+    let all = sections.iter().map(|&(name, bytes)| (name.len() + 1, 1, bytes));
+    for (name_size, kind, bytes) in all.chain([(0, 3, names.as_bytes())]) {
+        let (offset, size) = ((64 + 64 * count + data.len()) as u64, bytes.len() as u64);
+        let name_offset = if name_size == 0 { 0 } else { name as u64 };
+        table.extend(record(64, &[(0, name_offset), (4, kind), (24, offset), (32, size)]));
+        data.extend(bytes);
+        name += name_size;
+    }
+    let identity = [(0, 0x0001_0102_464C_457F), (18, machine.into()), (40, 64)];
+    let sizes = [(58, 64), (60, count as u64), (62, count as u64 - 1)];
+    [record(64, &[identity, sizes].concat()), table, data].concat()
+}
+
+fn cubin_with_ptx(sms: &[u32]) -> Vec<u8> {
+    let parts =
+        sms.iter().map(|sm| (format!(".nv_debug_ptx_txt.{sm}"), ptx(*sm).replace('\n', "\0")));
+    let parts: Vec<_> = parts.collect();
+    elf(CUDA, &parts.iter().map(|(name, text)| (&**name, text.as_bytes())).collect::<Vec<_>>())
+}
+
+fn machine_code() -> Vec<u8> {
+    elf(CUDA, &[(".text.k", b"code")])
+}
+
+fn kernels(module: Result<rouge_ptx::Module, LoadError>) -> Vec<String> {
+    module.unwrap().kernels().map(|(_, kernel)| kernel.name.clone()).collect()
+}
+
+#[test]
+fn every_compression_unpacks() {
+    for flags in [PLAIN, LZ4, ZSTD] {
+        assert_eq!(extract(&ptx_fatbin(75, flags)), Ok(vec![ptx(75)]));
+    }
+}
+
+#[test]
+fn the_newest_ptx_that_the_device_could_run_is_taken_and_else_the_oldest() {
+    for (offered, taken) in [(&[52, 80, 75, 90][..], 80), (&[120, 90, 100], 90), (&[86, 60], 60)] {
+        let mut entries = vec![entry(CUBIN, 80, PLAIN, &cubin_with_ptx(&[1]))];
+        entries.extend(offered.iter().map(|&sm| entry(PTX, sm, ZSTD, ptx(sm).as_bytes())));
+        assert_eq!(extract(&fatbin(&entries)), Ok(vec![ptx(taken)]));
+    }
+}
+
+#[test]
+fn a_cubin_gives_up_the_ptx_of_each_input() {
+    let cubin = cubin_with_ptx(&[75, 80]);
+    assert_eq!(kernels(load(&cubin)), ["k75", "k80"]);
+    assert_eq!(kernels(load(&fatbin(&[entry(CUBIN, 80, LZ4, &cubin)]))), ["k75", "k80"]);
+    let misaligned = [&[0], &cubin[..]].concat();
+    assert_eq!(kernels(load(&misaligned[1..])), ["k75", "k80"]);
+}
+
+#[test]
+fn each_kind_of_failure_is_told_apart() {
+    assert_eq!(extract(&machine_code()), Err(LoadError::NoPtx));
+    assert_eq!(extract(&fatbin(&[entry(CUBIN, 80, ZSTD, &machine_code())])), Err(LoadError::NoPtx));
+    for junk in [&b""[..], b"\x01\x02\x03", &elf(X86_64, &[])] {
+        assert_eq!(extract(junk), Err(LoadError::Unrecognized));
+    }
+    assert!(matches!(extract(&ptx_fatbin(75, LZ4)[..90]), Err(LoadError::Corrupt(_))));
+    assert!(matches!(load(b"not PTX"), Err(LoadError::Syntax(_))));
+}
+
+#[test]
+fn an_image_is_measured_without_reading_past_it() {
+    for image in [ptx_fatbin(75, ZSTD), cubin_with_ptx(&[75])] {
+        assert_eq!(length(|n| &image[..n]), Ok(Extent::Bytes(image.len())));
+    }
+    for text in [&b"\0"[..], b"P\0", b"\x7fE\0"] {
+        assert_eq!(length(|n| &text[..n]), Ok(Extent::UntilNul));
+    }
+}
+
+#[test]
+fn a_program_yields_its_fatbins_and_its_linked_objects() {
+    let stub = fatbin(&[entry(CUBIN, 75, PLAIN, &elf(CUDA, &[]))]);
+    let whole = [stub, ptx_fatbin(52, LZ4), vec![0; 24], ptx_fatbin(60, ZSTD)].concat();
+    let objects = [ptx_fatbin(70, ZSTD), fatbin(&[]), ptx_fatbin(75, PLAIN)];
+    let program = elf(X86_64, &[(".nv_fatbin", &whole), ("__nv_relfatbin", &objects.concat())]);
+    let found: Vec<_> = load_file(&program).unwrap().into_iter().map(kernels).collect();
+    assert_eq!(found, [&["k52"][..], &["k60"], &["k70", "k75"]]);
+    assert_eq!(kernels(load_objects(objects.iter().map(Vec::as_slice))), ["k70", "k75"]);
+    assert!(load_file(&elf(X86_64, &[])).unwrap().is_empty());
+}
+
+#[test]
+fn damage_never_panics() {
+    let program = elf(X86_64, &[(".nv_fatbin", &ptx_fatbin(75, PLAIN))]);
+    for image in [ptx_fatbin(75, LZ4), ptx_fatbin(75, ZSTD), cubin_with_ptx(&[75]), program] {
+        for at in 0..image.len() {
+            assert!(load_file(&image[..at]).is_err(), "cut at {at}");
+            for byte in [0, 0x7f, 0xff] {
+                let mut damaged = image.clone();
+                damaged[at] = byte;
+                _ = load_file(&damaged);
+            }
+        }
+    }
+}
