@@ -2,6 +2,8 @@
 //!
 //! Making a [`Program`] reads no function's body, so it costs next to nothing.
 
+use std::sync::OnceLock;
+
 use rouge_ptx::{Error, Function, FunctionId, Module, Relocation, Space, Symbol, VariableId};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,7 @@ pub struct Program {
     module: Module,
     homes: Vec<Home>,
     const_size: u32,
+    address_taken: OnceLock<Vec<FunctionId>>,
 }
 
 /// Where a variable of the module lives.
@@ -83,7 +86,7 @@ impl Program {
             let what = format_args!("the parameter list of `{}`", kernel.name);
             TooLarge::check(what, kernel.param_layout().1, PARAM_WINDOW)?;
         }
-        Ok(Program { module, homes, const_size: end as u32 })
+        Ok(Program { module, homes, const_size: end as u32, address_taken: OnceLock::new() })
     }
 
     pub fn module(&self) -> &Module {
@@ -136,6 +139,12 @@ impl Program {
         valid.then(|| FunctionId::new(index))
     }
 
+    /// The functions that a pointer may name. Finding them parses the whole module, since any kernel
+    /// may leave a pointer for another.
+    pub(super) fn address_taken(&self) -> &[FunctionId] {
+        self.address_taken.get_or_init(|| super::plan::address_taken(&self.module))
+    }
+
     /// A kernel's parameters and launch bounds.
     pub fn signature(&self, kernel: FunctionId) -> Signature {
         let kernel: &Function = &self.module[kernel];
@@ -153,7 +162,7 @@ impl Program {
 
     /// Translates a kernel, and all that it calls, to thread IR.
     pub fn translate(&self, kernel: FunctionId) -> Result<Kernel, Error> {
-        super::translate(self, kernel)
+        super::lower::translate(self, kernel)
     }
 }
 

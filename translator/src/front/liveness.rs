@@ -1,0 +1,42 @@
+//! Which variables are live where a block starts.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Block, Function, Op, Var};
+
+/// For each of `blocks`, the variables that may be read from there on before they are written.
+///
+/// It walks back from each variable's reads, so it costs only as much as the live ranges are long.
+pub(super) fn live_at(
+    func: &Function,
+    blocks: impl Iterator<Item = Block>,
+) -> FxHashMap<Block, Vec<Var>> {
+    let mut predecessors = SecondaryMap::<Block, Vec<Block>>::new();
+    let mut read_first = SecondaryMap::<Var, Vec<Block>>::new();
+    let mut written = FxHashSet::default();
+    for (block, data) in &func.blocks {
+        func.successors(block).for_each(|successor| predecessors[successor].push(block));
+        for &inst in &data.insts {
+            match func[inst].op {
+                Op::Get(var) if !written.contains(&(block, var)) => read_first[var].push(block),
+                Op::Set(var) => drop(written.insert((block, var))),
+                _ => {}
+            }
+        }
+    }
+
+    let mut live: FxHashMap<Block, Vec<Var>> = blocks.map(|block| (block, Vec::new())).collect();
+    let mut last_seen = SecondaryMap::<Block, Option<Var>>::new();
+    for (var, pending) in read_first.iter_mut() {
+        while let Some(block) = pending.pop() {
+            if last_seen[block].replace(var) == Some(var) {
+                continue;
+            }
+            live.entry(block).and_modify(|vars| vars.push(var));
+            let passes_through = |from: &&Block| !written.contains(&(**from, var));
+            pending.extend(predecessors[block].iter().filter(passes_through));
+        }
+    }
+    live
+}

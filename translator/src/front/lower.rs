@@ -1,0 +1,288 @@
+//! Walks the statements of a kernel and of its callees, and sends each instruction to its family.
+//!
+//! No [`Value`] outlives the instruction that made it: whatever lasts longer is a [`Var`]. So a
+//! subroutine's caller can tell what to save from its variables alone.
+
+use rouge_ptx::{Body, Error, Function, FunctionId, Instruction, LabelId, Statement, Symbol, Type};
+use rustc_hash::FxHashMap;
+
+use super::address::Place;
+use super::plan::Plan;
+use super::subroutine::Subroutines;
+use super::syntax::Syntax;
+use super::{Kernel, Program, Result};
+use crate::abi::Status;
+use crate::ir::{self, Block, Builder, Op, Routine, RoutineData, Scalar, Slot, Terminator};
+use crate::ir::{Value, Values, Var};
+use crate::isa;
+
+/// A kernel that is being translated.
+pub(super) struct Lowering<'a> {
+    pub b: Builder<'a>,
+    pub program: &'a Program,
+    pub plan: &'a Plan,
+    /// Every copy of a function, in the order in which they are lowered.
+    pub frames: Vec<Frame<'a>>,
+    /// The frame whose names operands use.
+    pub current: usize,
+    /// While an instruction only computes, the predicate that its results are written under.
+    pub guard: Option<Value>,
+    /// The flag of the extended-precision instructions.
+    pub carry: Var,
+    pub forms: FxHashMap<String, (Routine, isa::Signature)>,
+    /// Large local variables, which all the copies of a function share.
+    pub large_slots: FxHashMap<(FunctionId, Symbol), Slot>,
+    pub subroutines: Subroutines,
+}
+
+/// One copy of a function.
+pub(super) struct Frame<'a> {
+    pub id: FunctionId,
+    pub function: &'a Function,
+    pub body: &'a Body,
+    pub entry: Block,
+    /// Where `ret` goes.
+    pub exit: Block,
+    /// The first of each register's variables, once it has been used.
+    pub registers: Vec<Option<Var>>,
+    pub places: FxHashMap<Symbol, Place>,
+    labels: FxHashMap<LabelId, Block>,
+}
+
+/// Lowers one family of instructions.
+type Family<'a> = fn(&mut Lowering<'a>, &mut Syntax<'a>) -> Result;
+
+/// How an instruction is made to obey its guard.
+#[derive(PartialEq)]
+enum Guarding {
+    /// It only writes registers, which keep their values if the guard is false.
+    Select,
+    Branch,
+}
+
+pub(super) fn translate(
+    program: &Program,
+    kernel: FunctionId,
+) -> std::result::Result<Kernel, Error> {
+    let plan = Plan::new(program, kernel)?;
+    let function = &program.module()[kernel];
+    let mut func = ir::Function::new(&function.name);
+    let mut lowering = Lowering {
+        carry: func.vars.push(Scalar::Pred),
+        b: Builder::new(&mut func, ir::Function::ENTRY),
+        program,
+        plan: &plan,
+        frames: Vec::new(),
+        current: 0,
+        guard: None,
+        forms: FxHashMap::default(),
+        large_slots: FxHashMap::default(),
+        subroutines: Subroutines::default(),
+    };
+    lowering.add_frame(kernel);
+    lowering.bind_kernel_params();
+    lowering.b.jump(lowering.frames[0].entry, &[]);
+    while lowering.current < lowering.frames.len() {
+        lowering.body()?;
+        lowering.current += 1;
+    }
+    lowering.link_subroutines();
+    Ok(Kernel { func, facts: plan.facts })
+}
+
+impl<'a> Lowering<'a> {
+    /// Makes a copy of a function, whose body is lowered later.
+    pub fn add_frame(&mut self, id: FunctionId) -> usize {
+        let function = &self.program.module()[id];
+        let body = function.body().expect("the plan has parsed every function that can be called");
+        self.frames.push(Frame {
+            id,
+            function,
+            body,
+            entry: self.b.func.add_block(),
+            exit: self.b.func.add_block(),
+            registers: vec![None; body.registers.len()],
+            places: FxHashMap::default(),
+            labels: FxHashMap::default(),
+        });
+        self.frames.len() - 1
+    }
+
+    pub fn frame(&self) -> &Frame<'a> {
+        &self.frames[self.current]
+    }
+
+    /// Runs `lower` with the names of another frame.
+    pub fn in_frame<T>(&mut self, frame: usize, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.current, frame);
+        let result = lower(self);
+        self.current = outer;
+        result
+    }
+
+    /// Runs `lower` with its instructions going to another block.
+    pub fn in_block<T>(&mut self, block: Block, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.b.block, block);
+        let result = lower(self);
+        self.b.block = outer;
+        result
+    }
+
+    fn body(&mut self) -> std::result::Result<(), Error> {
+        let &Frame { function, body, entry, exit, .. } = self.frame();
+        self.b.block = entry;
+        for statement in &body.statements {
+            match statement {
+                Statement::Label(label) => {
+                    let block = self.label(*label);
+                    self.continue_in(block);
+                }
+                Statement::Instruction(instruction) => self
+                    .instruction(instruction)
+                    .map_err(|reason| self.plan.refusal(function, instruction, &reason))?,
+                Statement::Loc(_) => {}
+            }
+        }
+        self.b.jump(exit, &[]);
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &'a Instruction) -> Result {
+        let mut syntax = Syntax::new(instruction);
+        let (family, guarding) = family(&syntax)?;
+        let guard = instruction.guard.map(|guard| {
+            let pred = self.read(&rouge_ptx::Operand::Register(guard.register), Type::Pred)?;
+            Result::Ok(if guard.negated { self.b.not(pred) } else { pred })
+        });
+        match guard.transpose()? {
+            Some(pred) if guarding == Guarding::Branch => {
+                self.when(pred, |this| family(this, &mut syntax))?;
+            }
+            guard => {
+                self.guard = guard;
+                family(self, &mut syntax)?;
+                self.guard = None;
+            }
+        }
+        syntax.finish()
+    }
+
+    /// The block that a label starts.
+    pub fn label(&mut self, label: LabelId) -> Block {
+        *self.frames[self.current].labels.entry(label).or_insert_with(|| self.b.func.add_block())
+    }
+
+    /// Jumps to `block`, and goes on there.
+    pub fn continue_in(&mut self, block: Block) {
+        self.b.jump(block, &[]);
+        self.b.block = block;
+    }
+
+    /// Ends the block. What follows is dead until the next label.
+    pub fn end(&mut self, terminator: Terminator) {
+        self.b.end(terminator);
+        self.b.block = self.b.func.add_block();
+    }
+
+    /// Lowers something that happens only if `pred` is true.
+    pub fn when<T>(&mut self, pred: Value, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let (then, after) = (self.b.func.add_block(), self.b.func.add_block());
+        self.b.branch(pred, then, after);
+        self.b.block = then;
+        let result = lower(self);
+        self.continue_in(after);
+        result
+    }
+
+    /// Stops the whole block.
+    pub fn fault(&mut self, status: Status) {
+        self.b.func[self.b.block].cold = true;
+        self.end(Terminator::Return(status));
+    }
+
+    pub fn get(&mut self, var: Var) -> Value {
+        self.b.op(Op::Get(var), &[], self.b.func.vars[var])
+    }
+
+    /// Writes a variable, under the guard if there is one.
+    pub fn set(&mut self, var: Var, mut value: Value) {
+        if let Some(guard) = self.guard {
+            let old = self.get(var);
+            value = self.b.select(guard, value, old);
+        }
+        self.b.effect(Op::Set(var), &[value]);
+    }
+
+    /// Appends a use of one of the runtime's routines. `op` says how it is run.
+    pub fn invoke(
+        &mut self,
+        op: impl FnOnce(Routine) -> Op,
+        name: &str,
+        args: &[Value],
+        results: &[Scalar],
+    ) -> Values {
+        let routine = self.b.func.routine(RoutineData {
+            name: name.into(),
+            args: args.iter().map(|&arg| self.b.ty(arg).scalar).collect(),
+            results: results.into(),
+        });
+        let types: Vec<ir::Type> = results.iter().map(|&scalar| scalar.into()).collect();
+        self.b.inst(op(routine), args, &types)
+    }
+
+    /// Appends an [`Op::Effect`] that may fault, which it says in one more result.
+    pub fn invoke_checked(&mut self, name: &str, args: &[Value], results: &[Scalar]) -> Values {
+        let mut results = self.invoke(Op::Effect, name, args, &[results, &[Scalar::Pred]].concat());
+        let failed = results.remove(results.len() - 1);
+        self.when(failed, |this| this.fault(Status::Trap));
+        results
+    }
+}
+
+/// Finds who lowers an instruction.
+fn family<'a>(syntax: &Syntax) -> Result<(Family<'a>, Guarding)> {
+    use Guarding::{Branch, Select};
+    let has = |word| syntax.instruction.modifiers().any(|modifier| modifier == word);
+    let refuse = |what| Err(format!("Rouge does not support {what}"));
+    Ok(match syntax.opcode {
+        "wgmma" | "setmaxnreg" => return refuse("sm_90's warpgroup instructions (wgmma)"),
+        "tcgen05" => return refuse("sm_100's tensor cores (tcgen05)"),
+        "multimem" => return refuse("multimem addresses"),
+        "mapa" | "getctarank" | "clusterlaunchcontrol" => return refuse("thread block clusters"),
+        "barrier" if has("cluster") => return refuse("thread block clusters"),
+        "st" | "red" if has("async") => return refuse("thread block clusters"),
+        "cp" if has("multicast::cluster") => return refuse("thread block clusters"),
+        "cp" if has("tensor") => return refuse("tensor copies (TMA)"),
+        "tensormap" => return refuse("tensor copies (TMA)"),
+
+        "mov" => (Lowering::mov, Select),
+        "cvta" => (Lowering::cvta, Select),
+        "isspacep" => (Lowering::isspacep, Select),
+        "ld" | "ldu" => (Lowering::ld, Branch),
+        "st" => (Lowering::st, Branch),
+        "prefetch" | "prefetchu" | "applypriority" | "discard" => (Lowering::advice, Select),
+        "createpolicy" => (Lowering::createpolicy, Select),
+        "membar" | "fence" => (Lowering::fence, Branch),
+        "atom" | "red" => (Lowering::atomic, Branch),
+        "bra" => (Lowering::bra, Select),
+        "brx" => (Lowering::brx, Branch),
+        "ret" | "exit" | "trap" | "brkpt" => (Lowering::leave, Branch),
+        "nanosleep" | "pmevent" | "griddepcontrol" => (Lowering::scheduling_hint, Select),
+        "call" => (Lowering::call, Branch),
+        "alloca" => (Lowering::alloca, Branch),
+        "stacksave" | "stackrestore" => (Lowering::move_stack_pointer, Branch),
+        "bar" if has("warp") => (Lowering::warp_sync, Branch),
+        "bar" | "barrier" => (Lowering::barrier, Branch),
+        "mbarrier" => (Lowering::mbarrier, Branch),
+        "cp" => (Lowering::cp, Branch),
+        "activemask" => (Lowering::activemask, Branch),
+        "shfl" => (Lowering::shfl, Branch),
+        "vote" => (Lowering::vote, Branch),
+        "elect" => (Lowering::elect, Branch),
+        "match" => (Lowering::match_lanes, Branch),
+        "redux" => (Lowering::redux, Branch),
+        "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => (Lowering::matrix, Branch),
+        opcode if crate::runtime::is_image_opcode(opcode) => (Lowering::texture, Branch),
+        _ => (Lowering::compute, Select),
+    })
+}

@@ -1,0 +1,131 @@
+//! The special registers. Each block is a cluster of its own, and performance counters stay at zero.
+
+use rouge_ptx::Type;
+
+use super::Result;
+use super::lower::Lowering;
+use super::operand::scalar;
+use crate::abi::WARP;
+use crate::ir::{Binary, Op, Scalar, Special, Value};
+use crate::runtime::names;
+
+/// The warps that an sm_80 multiprocessor holds.
+const WARPS_PER_MULTIPROCESSOR: u32 = 64;
+/// What a GPU rounds a block's shared memory up to.
+const SHARED_GRANULE: u32 = 128;
+
+impl Lowering<'_> {
+    /// Reads a special register as a source. Old code reads some at 16 bits.
+    pub fn special_as(&mut self, name: &str, ty: Type) -> Result<Value> {
+        let value =
+            self.special_register(name).ok_or_else(|| format!("`{name}` is not declared"))?;
+        let held = self.b.ty(value).scalar;
+        match scalar(ty) {
+            Scalar::Pred if held == Scalar::Pred => Ok(value),
+            wanted
+                if held != Scalar::Pred
+                    && (Scalar::B32.bits()..=held.bits()).contains(&wanted.bits()) =>
+            {
+                Ok(self.cut(value, ty.size()))
+            }
+            _ => Err(format!("`{name}` cannot be read as a {ty}")),
+        }
+    }
+
+    pub fn special(&mut self, special: Special) -> Value {
+        self.b.op(Op::Special(special), &[], Scalar::B32)
+    }
+
+    /// The thread's place in its warp.
+    pub fn lane(&mut self) -> Value {
+        let thread = self.special(Special::ThreadIndex);
+        self.b.binary_imm(Binary::And, thread, (WARP - 1).into())
+    }
+
+    fn special_register(&mut self, name: &str) -> Option<Value> {
+        if let Some((vector, axis)) = name.split_once('.') {
+            let axis = ["x", "y", "z", "w"].iter().position(|&known| known == axis)?;
+            return self.coordinate(vector, axis as u8);
+        }
+        Some(match name {
+            "%laneid" => self.lane(),
+            "%warpid" => {
+                let thread = self.special(Special::ThreadIndex);
+                self.b.binary_imm(Binary::ShrU, thread, WARP.ilog2().into())
+            }
+            "%nwarpid" => self.word(WARPS_PER_MULTIPROCESSOR),
+            "%lanemask_eq" => self.shifted_by_lane(1),
+            "%lanemask_ge" => self.shifted_by_lane(!0),
+            "%lanemask_gt" => self.shifted_by_lane(!1),
+            "%lanemask_lt" | "%lanemask_le" => {
+                let others = self.shifted_by_lane(if name == "%lanemask_lt" { !0 } else { !1 });
+                self.b.not(others)
+            }
+            "%smid" => self.ask(names::SMID, Scalar::B32),
+            "%nsmid" => self.ask(names::NSMID, Scalar::B32),
+            "%gridid" => self.ask(names::GRIDID, Scalar::B64),
+            "%clock64" | "%globaltimer" => self.ask(names::CLOCK, Scalar::B64),
+            "%clock" | "%globaltimer_lo" | "%clock_hi" | "%globaltimer_hi" => {
+                let time = self.ask(names::CLOCK, Scalar::B64);
+                self.regroup(&[time], 8, 4)[usize::from(name.ends_with("_hi"))]
+            }
+            "%dynamic_smem_size" => self.special(Special::DynamicSharedSize),
+            "%total_smem_size" | "%aggr_smem_size" => self.total_shared_size(),
+            "%reserved_smem_offset_begin" | "%reserved_smem_offset_end" => self.word(0),
+            "%reserved_smem_offset_cap" | "%cluster_ctarank" => self.word(0),
+            "%cluster_nctarank" => self.word(1),
+            "%is_explicit_cluster" => self.b.constant(Scalar::Pred, 0),
+            "%current_graph_exec" => self.b.constant(Scalar::B64, 0),
+            _ => return self.numbered_register(name),
+        })
+    }
+
+    fn coordinate(&mut self, vector: &str, axis: u8) -> Option<Value> {
+        let special = match vector {
+            "%tid" => Ok(Special::Tid(axis)),
+            "%ntid" => Ok(Special::Ntid(axis)),
+            "%ctaid" | "%clusterid" => Ok(Special::Ctaid(axis)),
+            "%nctaid" | "%nclusterid" => Ok(Special::Nctaid(axis)),
+            "%cluster_ctaid" => Err(0),
+            "%cluster_nctaid" => Err(1),
+            _ => return None,
+        };
+        Some(match special {
+            _ if axis == 3 => self.word(0),
+            Ok(special) => self.special(special),
+            Err(constant) => self.word(constant),
+        })
+    }
+
+    fn numbered_register(&mut self, name: &str) -> Option<Value> {
+        let number = |name: &str, prefix, count| {
+            name.strip_prefix(prefix)?.parse::<u32>().ok().filter(|&number| number < count)
+        };
+        if let Some(index) = number(name, "%envreg", 32) {
+            let index = self.word(index);
+            Some(self.invoke(Op::Effect, names::ENVREG, &[index], &[Scalar::B32])[0])
+        } else if let Some(counter) = name.strip_suffix("_64") {
+            number(counter, "%pm", 8).map(|_| self.b.constant(Scalar::B64, 0))
+        } else {
+            let known = number(name, "%pm", 8).or(number(name, "%reserved_smem_offset_", 2));
+            known.map(|_| self.word(0))
+        }
+    }
+
+    fn shifted_by_lane(&mut self, bits: u32) -> Value {
+        let (bits, lane) = (self.word(bits), self.lane());
+        self.b.binary(Binary::Shl, bits, lane)
+    }
+
+    fn total_shared_size(&mut self) -> Value {
+        let dynamic = self.special(Special::DynamicSharedSize);
+        let rest = self.plan.facts.shared_size + SHARED_GRANULE - 1;
+        let total = self.b.binary_imm(Binary::Add, dynamic, rest.into());
+        self.b.binary_imm(Binary::And, total, (!(SHARED_GRANULE - 1)).into())
+    }
+
+    /// Reads a register that only the runtime knows.
+    fn ask(&mut self, name: &str, ty: Scalar) -> Value {
+        self.invoke(Op::Effect, name, &[], &[ty])[0]
+    }
+}
