@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod backend;
 pub mod front;
+mod interp;
 pub mod ir;
 pub mod isa;
 pub mod passes;

@@ -1,66 +1,43 @@
 //! Runs the blocks of a kernel, and does for them what their code leaves to Rust.
+//!
+//! A [`Worker`] owns one block's memory and enters a [`Code`]. Compiled code calls back through its
+//! [`Context`](crate::abi::Context), and the interpreter calls the same functions directly, so each
+//! routine, collective and barrier has one meaning on every tier.
 
+mod barriers;
+mod block;
+mod code;
+mod collectives;
+mod effects;
 mod host;
 mod launch;
+mod mapping;
+pub(crate) mod mbarrier;
+mod printf;
+mod routines;
+mod waits;
+mod worker;
 
+pub(crate) use barriers::BARRIERS;
+pub(crate) use block::Block;
+pub use code::Code;
+pub(crate) use effects::{check_external, is_image_opcode, names};
 pub use host::{Caller, Fault, FaultKind, Host};
 pub use launch::{Launch, Params};
+pub(crate) use waits::Waiting;
+pub use worker::{Outcome, Worker};
 
-use crate::abi::{Entry, Layout};
-
-/// A kernel that is ready to run, on any number of workers at once.
-pub struct Code(Layout);
-
-impl Code {
-    /// Interprets thread IR that has been through `pipeline::prepare`.
-    pub fn interpreted(_func: crate::ir::Function) -> Result<Code, Fault> {
-        Ok(Code(Layout::default()))
-    }
-
-    /// Runs machine code. It fails if the layout names a routine that does not exist.
-    ///
-    /// # Safety
-    /// `entry` must keep the contract of [`crate::abi`] with this layout, while `owner` lives.
-    pub unsafe fn compiled(
-        _entry: Entry,
-        layout: Layout,
-        _owner: impl Send + Sync + 'static,
-    ) -> Result<Code, Fault> {
-        Ok(Code(layout))
-    }
-
-    /// Whether a block may yield, or otherwise wait for another.
-    pub fn polls(&self) -> bool {
-        self.0.polls
-    }
+/// The lanes of a mask, in ascending order.
+pub(crate) fn lanes(mask: impl Into<u64>) -> impl Iterator<Item = usize> + Clone {
+    let mut mask = mask.into();
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }
 
-/// How far a block got, if it did not fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Done,
-    /// It waits for something outside itself. Let others run, and then [`Worker::resume`] it.
-    Yielded,
-}
-
-/// The memory of one block at a time. It maps nothing until it first runs one.
-#[derive(Default)]
-pub struct Worker(());
-
-impl Worker {
-    /// Starts the block `ctaid`, dropping any block that had yielded.
-    ///
-    /// # Safety
-    /// The kernel reads and writes whatever addresses it is given.
-    pub unsafe fn run(&mut self, _: &Code, _: &Launch, _ctaid: [u32; 3]) -> Result<Outcome, Fault> {
-        Err(Fault::new(FaultKind::Unsupported, "this build has no runtime"))
-    }
-
-    /// Goes on with the block that yielded.
-    ///
-    /// # Safety
-    /// As for [`Worker::run`], whose code and launch these must be.
-    pub unsafe fn resume(&mut self, _: &Code, _: &Launch) -> Result<Outcome, Fault> {
-        Err(Fault::new(FaultKind::Unsupported, "this build has no runtime"))
-    }
+/// The lanes of `among` of which `test` is true.
+pub(crate) fn lanes_where(among: u32, mut test: impl FnMut(usize) -> bool) -> u32 {
+    lanes(among).fold(0, |mask, lane| mask | u32::from(test(lane)) << lane)
 }

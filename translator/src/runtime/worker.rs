@@ -1,0 +1,146 @@
+//! Runs one block at a time, in memory that it keeps for the next.
+
+use std::io;
+
+use super::block::{Block, Progress};
+use super::code::Engine;
+use super::mapping::Guarded;
+use super::{Code, Fault, FaultKind, Launch};
+use crate::abi::{Context, SHARED_WINDOW, Status};
+
+/// A frame here may hold more than a GPU's, which keeps fewer registers and has no stack at all for
+/// calls that do not recurse. So a stack is this many times the limit, and then some.
+const STACK_FACTOR: u32 = 4;
+/// It is no multiple of a page, or the stacks of all threads would fight over one cache set.
+const STACK_SLACK: u32 = (32 << 10) + 64;
+/// The largest stack limit that a GPU accepts.
+const MAX_STACK_LIMIT: u32 = 512 << 10;
+
+/// How far a block got, if it did not fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// It waits for something outside itself. Let others run, and then [`Worker::resume`] it.
+    Yielded,
+}
+
+/// The memory of one block at a time. It maps nothing until it first runs one.
+#[derive(Default)]
+pub struct Worker {
+    shared: Guarded,
+    local: Guarded,
+    state: Guarded,
+    ctaid: [u32; 3],
+    progress: Progress,
+}
+
+impl Worker {
+    /// Starts the block `ctaid`, dropping any block that had yielded.
+    ///
+    /// # Safety
+    /// The kernel reads and writes whatever addresses it is given. Code that was compiled for one
+    /// shape of block must be launched with that shape.
+    #[inline]
+    pub unsafe fn run(
+        &mut self,
+        code: &Code,
+        launch: &Launch,
+        ctaid: [u32; 3],
+    ) -> Result<Outcome, Fault> {
+        self.ctaid = ctaid;
+        self.progress.fault = None;
+        if code.waits.has_barriers() {
+            self.progress.barriers = Default::default();
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.enter(code, launch, false) }
+    }
+
+    /// Goes on with the block that yielded.
+    ///
+    /// # Safety
+    /// As for [`Worker::run`], whose code and launch these must be.
+    pub unsafe fn resume(&mut self, code: &Code, launch: &Launch) -> Result<Outcome, Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enter(code, launch, true) }
+    }
+
+    #[inline]
+    unsafe fn enter(
+        &mut self,
+        code: &Code,
+        launch: &Launch,
+        resume: bool,
+    ) -> Result<Outcome, Fault> {
+        let context = self.context(code, launch, resume).map_err(no_memory)?;
+        let mut block = Block { context, code, launch, progress: &mut self.progress };
+        let status = match &code.engine {
+            // SAFETY: the context's memory is as large as the layout asks. The pointer is to the
+            // whole block, which starts with its context, because the callbacks need the rest.
+            Engine::Compiled { entry, .. } => unsafe { entry((&raw mut block).cast()) },
+            // SAFETY: as above, and the caller answers for the kernel's addresses.
+            Engine::Interpreted(interpreter) => unsafe { interpreter.run(&mut block) as u32 },
+        };
+        match Status::from_code(status) {
+            Some(Status::Done) if self.progress.fault.is_none() => Ok(Outcome::Done),
+            Some(Status::Yielded) if self.progress.fault.is_none() => Ok(Outcome::Yielded),
+            status => Err(self.progress.fault.take().unwrap_or_else(|| explain(status))),
+        }
+    }
+
+    #[inline]
+    fn context(&mut self, code: &Code, launch: &Launch, resume: bool) -> io::Result<Context> {
+        let layout = &code.layout;
+        let stack = match layout.stack {
+            true => {
+                launch.stack_size.min(MAX_STACK_LIMIT).next_multiple_of(64) * STACK_FACTOR
+                    + STACK_SLACK
+            }
+            false => 0,
+        };
+        let local_stride = layout.local_size + stack;
+        Ok(Context {
+            params: launch.params.as_ptr(),
+            constants: launch.constants as *const u8,
+            symbols: launch.symbols.as_ptr(),
+            shared: self.shared.reserve(SHARED_WINDOW as usize)?,
+            local: self.local.reserve(local_stride as usize * layout.capacity as usize)?,
+            state: self.state.reserve(layout.state_size as usize)?,
+            invoke: Block::invoke_from_code,
+            settle: Block::settle_from_code,
+            local_stride,
+            resume: resume.into(),
+            dynamic_shared_size: launch.dynamic_shared_size,
+            ctaid: self.ctaid,
+            nctaid: launch.grid,
+            ntid: launch.block,
+        })
+    }
+}
+
+#[cold]
+fn no_memory(error: io::Error) -> Fault {
+    Fault::new(FaultKind::OutOfMemory, format!("cannot map a block's memory: {error}"))
+}
+
+/// The fault behind a status for which no routine recorded one.
+#[cold]
+fn explain(status: Option<Status>) -> Fault {
+    let (kind, message) = match status {
+        Some(Status::Trap) => (FaultKind::Trap, "a thread ran `trap`"),
+        Some(Status::Deadlock) => (
+            FaultKind::Deadlock,
+            "threads wait at a barrier or a warp collective for others that never come",
+        ),
+        Some(Status::StackOverflow) => (
+            FaultKind::StackOverflow,
+            "a thread's stack overflowed; cudaLimitStackSize sets its size",
+        ),
+        Some(Status::BadCall) => (
+            FaultKind::BadCall,
+            "a thread called through a pointer that is no function of that type",
+        ),
+        _ => (FaultKind::Internal, "compiled code returned an unknown status"),
+    };
+    Fault::new(kind, message)
+}
