@@ -48,6 +48,8 @@ pub struct Context {
     pub invoke: unsafe extern "C" fn(context: *mut Context, routine: u32, first: u32, mask: u64),
     /// Lets go the threads whose [`Wait`] is over, and returns a [`Settled`].
     pub settle: unsafe extern "C" fn(context: *mut Context) -> u32,
+    /// Always [`fma`].
+    pub fma: extern "C" fn(x: u64, y: u64, z: u64) -> u64,
     /// [`Layout::local_size`], plus the stack if there is one. A multiple of 64.
     pub local_stride: u32,
     /// Zero to start a block, and one to go on with a block that yielded.
@@ -56,6 +58,11 @@ pub struct Context {
     pub ctaid: [u32; 3],
     pub nctaid: [u32; 3],
     pub ntid: [u32; 3],
+}
+
+/// A fused multiply-add on the bits of f64, for a CPU that has no instruction for it.
+pub extern "C" fn fma(x: u64, y: u64, z: u64) -> u64 {
+    f64::from_bits(x).mul_add(f64::from_bits(y), f64::from_bits(z)).to_bits()
 }
 
 /// Why a block stopped.

@@ -2,18 +2,17 @@
 
 mod artefact;
 mod cranelift;
+mod expand;
 mod loader;
-
-use std::fmt::Display;
+#[cfg(test)]
+mod tests;
 
 pub use artefact::Artefact;
 pub use cranelift::fingerprint;
 pub use loader::Loaded;
 
 use crate::front::Kernel;
-
-/// Is shown each stage of a compilation, with a name for it that suits a file.
-pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn Display);
+pub use crate::pipeline::Dump;
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

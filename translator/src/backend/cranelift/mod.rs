@@ -1,6 +1,101 @@
-//! The Cranelift back end.
+//! The Cranelift back end, which is built in and starts at once.
+//!
+//! Cranelift's vectors have 128 bits, so a vector of lane IR lives in several registers, its
+//! *parts*. Four lanes are a *quad*: one part of 32-bit lanes or of a mask, or two of 64-bit lanes.
+//! A mask's lanes are 32 bits, all ones or all zeros; a scalar predicate is a byte, 0 or 1.
+//!
+//! Cranelift's own optimiser is off. Lane IR arrives optimised, and each operation is spelled here
+//! in the form that Cranelift's instruction selection knows the best code for.
+
+mod arithmetic;
+mod convert;
+mod emitter;
+mod floats;
+mod masks;
+mod memory;
+mod schedule;
+mod shuffle;
+
+use std::sync::OnceLock;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{self as clif, types};
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+
+use super::expand::{Native, expand};
+use super::{Dump, Error};
+use crate::ir::Function;
+use emitter::Emitter;
+
+/// A value of Cranelift's IR, which fits in one register.
+type Reg = clif::Value;
+
+/// The lanes of a quad.
+const QUAD: usize = 4;
+/// The size of a vector register.
+const PART_BYTES: usize = 16;
+
+/// A CPU, as Cranelift sees it.
+pub struct Machine(OwnedTargetIsa);
+
+impl Machine {
+    /// The CPU that this runs on.
+    pub fn host() -> Result<&'static Machine, Error> {
+        static HOST: OnceLock<Result<Machine, Error>> = OnceLock::new();
+        let detect = || Machine::new(cranelift_native::builder().map_err(failure)?);
+        HOST.get_or_init(detect).as_ref().map_err(Error::clone)
+    }
+
+    pub fn new(cpu: isa::Builder) -> Result<Machine, Error> {
+        let mut flags = settings::builder();
+        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+        let choices =
+            [("opt_level", "none"), ("enable_verifier", verify), ("unwind_info", "false")];
+        for (name, value) in choices {
+            flags.set(name, value).map_err(failure)?;
+        }
+        cpu.finish(settings::Flags::new(flags)).map(Machine).map_err(failure)
+    }
+
+    /// How many vector registers it has.
+    pub fn registers(&self) -> u32 {
+        if self.is_x86() { 16 } else { 32 }
+    }
+
+    fn is_x86(&self) -> bool {
+        self.0.name() == "x64"
+    }
+
+    /// Whether one instruction selects lanes by their sign bits.
+    fn has_blend(&self) -> bool {
+        self.0.has_blendv_lowering(types::I32X4)
+    }
+
+    /// Spells lane IR as an [`Entry`](crate::abi::Entry) that needs no relocation.
+    pub fn compile(&self, mut func: Function, dump: Dump) -> Result<Vec<u8>, Error> {
+        let (fma, round) = (self.0.has_native_fma(), self.0.has_round());
+        expand(&mut func, Native { fma, round, half: false, integer_idioms: false });
+        let mut context = Context::for_function(Emitter::translate(&func, self));
+        dump("clif", &context.func);
+        let compiled = context
+            .compile(&*self.0, &mut ControlPlane::default())
+            .map_err(|error| failure(format_args!("{:?}", error.inner)))?;
+        match compiled.buffer.relocs().first() {
+            None => Ok(compiled.code_buffer().to_vec()),
+            Some(relocation) => Err(failure(format_args!("it needs {:?}", relocation.target))),
+        }
+    }
+}
+
+fn failure(cause: impl ToString) -> Error {
+    Error::Cranelift(cause.to_string())
+}
 
 /// Names this CPU's features, for the key of code that was compiled for them.
 pub fn fingerprint() -> String {
-    std::env::consts::ARCH.to_owned()
+    let flags = Machine::host().map(|machine| machine.0.isa_flags()).unwrap_or_default();
+    let present = flags.iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name);
+    [std::env::consts::ARCH].into_iter().chain(present).collect::<Vec<_>>().join(" ")
 }

@@ -1,0 +1,175 @@
+//! Float operations that CPUs lack, or on which they differ from a GPU.
+
+use std::mem::offset_of;
+
+use crate::abi::Context;
+use crate::ir::Binary::{self, Add, And, FAdd, FMul, FSub, MinS, Or, Shl, ShrU, Sub, Xor};
+use crate::ir::eval::{self, F32_NAN, F64_NAN, F64_QUIET};
+use crate::ir::{
+    Access, Builder, Cond, Convert, Function, Op, Round, Scalar, Space, Type, Unary, Value,
+};
+
+/// How much greater an exponent is in f32 than in f16, in its place in an f32.
+const REBIAS: u64 = (127 - 15) << 23;
+/// How many more bits an f32's fraction has than an f16's.
+const EXTRA_BITS: u64 = 13;
+const HALF_INFINITY: u64 = 0x7c00;
+const HALF_MIN_NORMAL: u64 = 0x400;
+
+fn number(b: &mut Builder, ty: Type, x: f64) -> Value {
+    let wide = ty.scalar == Scalar::B64;
+    b.constant(ty, if wide { x.to_bits() } else { (x as f32).to_bits().into() })
+}
+
+fn is_nan(b: &mut Builder, x: Value) -> Value {
+    b.compare(Cond::FUnordered, x, x)
+}
+
+pub fn fix_nan(b: &mut Builder, x: Value, sources: &[Value]) -> Value {
+    let ty = b.ty(x);
+    let mut nan = b.constant(ty, if ty.scalar == Scalar::B32 { F32_NAN } else { F64_NAN });
+    for &source in sources.iter().rev() {
+        if b.func.constant(source).is_none_or(|bits| eval::is_nan(ty.scalar, bits)) {
+            let chosen = is_nan(b, source);
+            let quiet = b.binary_imm(Or, source, F64_QUIET);
+            nan = b.select(chosen, quiet, nan);
+        }
+    }
+    let wrong = is_nan(b, x);
+    b.select(wrong, nan, x)
+}
+
+/// `FMin` or `FMax`, around the comparison and selection that x86 has as one instruction.
+pub fn extremum(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
+    let (min, scalar) = (op == Binary::FMin, b.ty(x).scalar);
+    let (x, y) = if b.func.constant(x).is_some() { (y, x) } else { (x, y) };
+    let known = b.func.constant(y).filter(|&bits| !eval::is_nan(scalar, bits));
+    let y = if known.is_some() {
+        y
+    } else {
+        let ignored = is_nan(b, y);
+        b.select(ignored, x, y)
+    };
+    let x_wins = if min { b.compare(Cond::FLt, x, y) } else { b.compare(Cond::FLt, y, x) };
+    let winner = b.select(x_wins, x, y);
+    // A tie goes to `y`, which is wrong only for one of the zeros.
+    let losing_zero = if min { 0 } else { 1 << (scalar.bits() - 1) };
+    if known.is_some_and(|bits| bits != losing_zero) {
+        return winner;
+    }
+    let tie = b.compare(Cond::FEq, x, y);
+    let merged = b.binary(if min { Or } else { And }, x, y);
+    b.select(tie, merged, winner)
+}
+
+/// Rounds by adding a number so large that the fraction falls off the end.
+pub fn round(b: &mut Builder, mode: Round, x: Value) -> Value {
+    let ty = b.ty(x);
+    let fraction_bits = if ty.scalar == Scalar::B64 { 52 } else { 23 };
+    let large = number(b, ty, (1u64 << fraction_bits) as f64);
+    let size = b.unary(Unary::FAbs, x);
+    let sign = b.binary(Xor, x, size);
+    let sum = b.binary(FAdd, size, large);
+    let nearest = b.binary(FSub, sum, large);
+    let signed = b.binary(Or, nearest, sign);
+    let mut step_if_less = |from, step, [left, right]: [Value; 2]| {
+        let overshot = b.compare(Cond::FLt, left, right);
+        let step = number(b, ty, step);
+        let stepped = b.binary(FAdd, from, step);
+        b.select(overshot, stepped, from)
+    };
+    let rounded = match mode {
+        Round::Nearest => nearest,
+        Round::Zero => step_if_less(nearest, -1.0, [size, nearest]),
+        Round::Down => step_if_less(signed, -1.0, [x, signed]),
+        Round::Up => step_if_less(signed, 1.0, [signed, x]),
+    };
+    let rounded = b.binary(Or, rounded, sign);
+    let has_fraction = b.compare(Cond::FLt, size, large);
+    b.select(has_fraction, rounded, x)
+}
+
+pub fn from_half(b: &mut Builder, x: Value) -> Value {
+    let size = b.binary_imm(And, x, 0x7fff);
+    let aligned = b.binary_imm(Shl, size, EXTRA_BITS);
+    let normal = b.binary_imm(Add, aligned, REBIAS);
+    let special = b.binary_imm(Add, aligned, 2 * REBIAS);
+    let units = b.convert(Convert::SignedToFloat, size, Scalar::B32);
+    let unit = number(b, b.ty(x), 1.0 / f64::from(1 << 24));
+    let subnormal = b.binary(FMul, units, unit);
+
+    let is_finite = b.compare_imm(Cond::LtS, size, HALF_INFINITY);
+    let is_subnormal = b.compare_imm(Cond::LtS, size, HALF_MIN_NORMAL);
+    let size = b.select(is_finite, normal, special);
+    let size = b.select(is_subnormal, subnormal, size);
+    let raised = b.binary_imm(Shl, x, 16);
+    let sign = b.binary_imm(And, raised, 1 << 31);
+    b.binary(Or, size, sign)
+}
+
+pub fn to_half(b: &mut Builder, x: Value) -> Value {
+    let size = b.binary_imm(And, x, 0x7fff_ffff);
+    let kept = b.binary_imm(ShrU, size, EXTRA_BITS);
+    let odd = b.binary_imm(And, kept, 1);
+    let biased = b.binary_imm(Sub, size, REBIAS - ((1 << (EXTRA_BITS - 1)) - 1));
+    let rounded = b.binary(Add, biased, odd);
+    let normal = b.binary_imm(ShrU, rounded, EXTRA_BITS);
+    let normal = b.binary_imm(MinS, normal, HALF_INFINITY);
+    // The last place of 0.5 in f32 is worth as much as that of a subnormal f16.
+    let anchor = number(b, b.ty(x), 0.5);
+    let sum = b.binary(FAdd, size, anchor);
+    let subnormal = b.binary(Sub, sum, anchor);
+
+    let is_subnormal = b.compare_imm(Cond::LtS, size, REBIAS + (HALF_MIN_NORMAL << EXTRA_BITS));
+    let size = b.select(is_subnormal, subnormal, normal);
+    let lowered = b.binary_imm(ShrU, x, 16);
+    let sign = b.binary_imm(And, lowered, 0x8000);
+    let half = b.binary(Or, size, sign);
+    let (wrong, nan) = (is_nan(b, x), b.constant(b.ty(x), 0x7fff));
+    b.select(wrong, nan, half)
+}
+
+/// The product is exact in f64. The sum is rounded to odd, so that rounding it again does no harm.
+pub fn fma_through_f64(b: &mut Builder, args: [Value; 3]) -> Value {
+    let [x, y, z] = args.map(|arg| b.convert(Convert::FloatResize, arg, Scalar::B64));
+    let product = b.binary(FMul, x, y);
+    let sum = b.binary(FAdd, product, z);
+    let z_share = b.binary(FSub, sum, product);
+    let product_share = b.binary(FSub, sum, z_share);
+    let z_error = b.binary(FSub, z, z_share);
+    let product_error = b.binary(FSub, product, product_share);
+    let error = b.binary(FAdd, product_error, z_error);
+
+    let signs = b.binary(Xor, sum, error);
+    let overshot = b.binary_imm(ShrU, signs, 63);
+    let truncated = b.binary(Sub, sum, overshot);
+    let odd = b.binary_imm(Or, truncated, 1);
+    let (zero, error) = (b.constant(b.ty(sum), 0), b.unary(Unary::FAbs, error));
+    let inexact = b.compare(Cond::FLt, zero, error);
+    let sum = b.select(inexact, odd, sum);
+    b.convert(Convert::FloatResize, sum, Scalar::B32)
+}
+
+/// Calls [`Context::fma`] for each lane.
+pub fn fma_by_call(b: &mut Builder, args: [Value; 3]) -> Value {
+    let context = b.func[Function::ENTRY].params[0];
+    let fma = b.load(Access::plain(Space::State, 8, offset_of!(Context, fma) as i32), context);
+    let ty = b.ty(args[0]);
+    if !ty.is_vector() {
+        return b.op(Op::Call, &[fma, args[0], args[1], args[2]], ty);
+    }
+    let lanes = u64::from(ty.lanes);
+    (0..lanes).fold(args[0], |results, lane| {
+        let [x, y, z] = args.map(|arg| shuffle(b, &[arg], vec![lane]));
+        let result = b.op(Op::Call, &[fma, x, y, z], Type::B64);
+        let result = b.op(Op::Splat, &[result], ty);
+        let insert = (0..lanes).map(|at| if at == lane { lanes + at } else { at });
+        shuffle(b, &[results, result], insert.collect())
+    })
+}
+
+fn shuffle(b: &mut Builder, vectors: &[Value], picks: Vec<u64>) -> Value {
+    let ty = b.ty(vectors[0]).by(picks.len() as u32);
+    let table = b.func.table(picks);
+    b.op(Op::Shuffle(table), vectors, ty)
+}

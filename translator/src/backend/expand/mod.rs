@@ -1,0 +1,70 @@
+//! Rewrites the operations that a back end cannot spell in terms of those that it can.
+//!
+//! Every expansion gives exactly the bits of [`eval`](crate::ir::eval), has no branch, and works
+//! on scalars and vectors alike, so both back ends share them.
+
+mod bits;
+mod divide;
+mod float;
+
+use std::mem;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::ir::{Binary, Builder, Convert, Function, InstData, Op, Scalar, Unary, Value};
+
+/// What a back end spells well by itself, on the machine that it compiles for.
+#[derive(Clone, Copy, Debug)]
+pub struct Native {
+    pub fma: bool,
+    /// Rounding a float to a whole number.
+    pub round: bool,
+    /// Conversions to and from f16.
+    pub half: bool,
+    /// Counting and reversing the bits of vectors, and dividing by a constant.
+    pub integer_idioms: bool,
+}
+
+/// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides no
+/// vector of 32 bits by a variable.
+pub fn expand(func: &mut Function, native: Native) {
+    let mut renamed: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+    for block in func.reverse_postorder() {
+        let insts = mem::take(&mut func[block].insts);
+        let mut b = Builder::new(func, block);
+        for inst in insts {
+            for arg in &mut b.func[inst].args {
+                *arg = renamed[*arg].unwrap_or(*arg);
+            }
+            let data = b.func[inst].clone();
+            b.line = data.line;
+            match expansion(&mut b, &data, native) {
+                Some(value) => renamed[data.results[0]] = Some(value),
+                None => b.place(inst),
+            }
+        }
+        func[block].terminator.map_uses(|value| renamed[value].unwrap_or(value));
+    }
+}
+
+fn expansion(b: &mut Builder, inst: &InstData, native: Native) -> Option<Value> {
+    use Binary::{DivS, DivU, FMax, FMin, RemS, RemU};
+
+    let ty = b.ty(*inst.results.first()?);
+    Some(match (inst.op, inst.args.as_slice()) {
+        (Op::Unary(Unary::FRound(mode)), &[x]) if !native.round => float::round(b, mode, x),
+        (Op::Unary(op), &[x]) if ty.is_vector() && !native.integer_idioms => bits::count(b, op, x)?,
+        (Op::Binary(op @ (FMin | FMax)), &[x, y]) => float::extremum(b, op, x, y),
+        (Op::Binary(op @ (DivS | DivU | RemS | RemU)), &[x, y]) => {
+            divide::divide(b, op, x, y, native)?
+        }
+        (Op::Convert(Convert::HalfToFloat), &[x]) if !native.half => float::from_half(b, x),
+        (Op::Convert(Convert::FloatToHalf), &[x]) if !native.half => float::to_half(b, x),
+        (Op::Fma, &[x, y, z]) if !native.fma => match ty.scalar {
+            Scalar::B64 => float::fma_by_call(b, [x, y, z]),
+            _ => float::fma_through_f64(b, [x, y, z]),
+        },
+        (Op::FixNan, &[x, ref sources @ ..]) => float::fix_nan(b, x, sources),
+        _ => return None,
+    })
+}
