@@ -3,16 +3,21 @@
 mod artefact;
 mod cranelift;
 mod expand;
+mod fingerprint;
+mod floats;
+pub mod llvm;
 mod loader;
 #[cfg(test)]
 mod tests;
 
 pub use artefact::Artefact;
-pub use cranelift::fingerprint;
+pub use cranelift::Machine;
+pub use fingerprint::fingerprint;
 pub use loader::Loaded;
 
 use crate::front::Kernel;
 pub use crate::pipeline::Dump;
+use crate::pipeline::{Target, Vectorised};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,9 +33,37 @@ pub struct Options {
 pub enum Error {
     #[error("Cranelift failed: {0}")]
     Cranelift(String),
+    #[error(transparent)]
+    Llvm(#[from] rouge_llvm::Error),
 }
 
 /// Compiles a kernel for this machine with Cranelift.
-pub fn compile(kernel: &Kernel, _options: Options, _dump: Dump) -> Result<Artefact, Error> {
+pub fn compile(kernel: &Kernel, options: Options, dump: Dump) -> Result<Artefact, Error> {
+    let machine = Machine::host()?;
+    let target = machine.target(options.width);
+    let Vectorised { function, layout } = vectorise(kernel, options.block, &target, dump)?;
+    Ok(Artefact { facts: kernel.facts, layout, code: machine.compile(function, dump)? })
+}
+
+/// Compiles a kernel for this machine with LLVM.
+pub fn compile_with_llvm(
+    kernel: &Kernel,
+    options: Options,
+    llvm: llvm::Compiler,
+    dump: Dump,
+) -> Result<Artefact, Error> {
+    let unknown = || rouge_llvm::Error::Unavailable("this kind of CPU is not known".into());
+    let cpu = llvm::Cpu::host().ok_or_else(unknown)?;
+    let target = cpu.target(options.width);
+    let Vectorised { function, layout } = vectorise(kernel, options.block, &target, dump)?;
+    Ok(Artefact { facts: kernel.facts, layout, code: cpu.compile(function, llvm, dump)? })
+}
+
+fn vectorise(
+    kernel: &Kernel,
+    _: Option<[u32; 3]>,
+    _: &Target,
+    _: Dump,
+) -> Result<Vectorised, Error> {
     Err(Error::Cranelift(format!("this build cannot vectorise `{}`", kernel.func.name)))
 }

@@ -108,6 +108,7 @@ impl Worker {
             state: self.state.reserve(layout.state_size as usize)?,
             invoke: Block::invoke_from_code,
             settle: Block::settle_from_code,
+            fma: crate::abi::fma,
             local_stride,
             resume: resume.into(),
             dynamic_shared_size: launch.dynamic_shared_size,

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::types::{F32X4, I8, I32, I32X4, I64X2};
 
 use super::Reg;
 use super::emitter::Emitter;
-use super::floats::reads_floats;
+use crate::backend::floats::reads_floats;
 use crate::ir::{Binary, Convert, Op, Round, Scalar, Unary, Value};
 
 impl Emitter<'_> {

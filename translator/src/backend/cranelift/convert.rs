@@ -6,7 +6,7 @@ use smallvec::smallvec;
 
 use super::Reg;
 use super::emitter::{Emitter, Regs, float_type, int_type, parts_of_quad};
-use super::floats::reads_floats;
+use crate::backend::floats::reads_floats;
 use crate::ir::Convert::{self, *};
 use crate::ir::{Op, Scalar, Type, Value};
 

@@ -14,11 +14,11 @@ use cranelift_codegen::ir::{
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::floats::Floats;
 use super::masks::Masks;
 use super::schedule::{Role, Scheduler};
 use super::shuffle::Shuffles;
 use super::{Machine, PART_BYTES, QUAD, Reg};
+use crate::backend::floats::Floats;
 use crate::ir::{
     Block, Edge, Function, Inst, InstData, Op, Scalar, Terminator, Type, Unary, Value,
 };

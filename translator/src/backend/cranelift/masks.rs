@@ -7,8 +7,8 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::emitter::{Emitter, Regs, float_type, part_count, parts_of_quad, register_type};
-use super::floats::reads_floats;
 use super::{QUAD, Reg};
+use crate::backend::floats::reads_floats;
 use crate::ir::{Binary, Block, Cond, Function, Op, Scalar, Type, Unary, Value};
 
 /// Other forms that masks are known in.

@@ -10,7 +10,6 @@
 mod arithmetic;
 mod convert;
 mod emitter;
-mod floats;
 mod masks;
 mod memory;
 mod schedule;
@@ -27,6 +26,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use super::expand::{Native, expand};
 use super::{Dump, Error};
 use crate::ir::Function;
+use crate::pipeline::Target;
 use emitter::Emitter;
 
 /// A value of Cranelift's IR, which fits in one register.
@@ -59,9 +59,16 @@ impl Machine {
         cpu.finish(settings::Flags::new(flags)).map(Machine).map_err(failure)
     }
 
-    /// How many vector registers it has.
-    pub fn registers(&self) -> u32 {
-        if self.is_x86() { 16 } else { 32 }
+    /// What the vectoriser needs to know of it.
+    pub fn target(&self, width: Option<u32>) -> Target {
+        let registers = if self.is_x86() { 16 } else { 32 };
+        Target { vector_bits: 8 * PART_BYTES as u32, registers, width }
+    }
+
+    /// The features that Cranelift makes use of.
+    pub(super) fn features(&self) -> impl Iterator<Item = &'static str> {
+        let present = self.0.isa_flags().into_iter().filter(|flag| flag.as_bool() == Some(true));
+        present.map(|flag| flag.name)
     }
 
     fn is_x86(&self) -> bool {
@@ -76,7 +83,7 @@ impl Machine {
     /// Spells lane IR as an [`Entry`](crate::abi::Entry) that needs no relocation.
     pub fn compile(&self, mut func: Function, dump: Dump) -> Result<Vec<u8>, Error> {
         let (fma, round) = (self.0.has_native_fma(), self.0.has_round());
-        expand(&mut func, Native { fma, round, half: false, integer_idioms: false });
+        expand(&mut func, Native { fma, round, half: false, bit_counts: false });
         let mut context = Context::for_function(Emitter::translate(&func, self));
         dump("clif", &context.func);
         let compiled = context
@@ -91,11 +98,4 @@ impl Machine {
 
 fn failure(cause: impl ToString) -> Error {
     Error::Cranelift(cause.to_string())
-}
-
-/// Names this CPU's features, for the key of code that was compiled for them.
-pub fn fingerprint() -> String {
-    let flags = Machine::host().map(|machine| machine.0.isa_flags()).unwrap_or_default();
-    let present = flags.iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name);
-    [std::env::consts::ARCH].into_iter().chain(present).collect::<Vec<_>>().join(" ")
 }

@@ -17,7 +17,6 @@ pub fn divide(b: &mut Builder, op: Binary, x: Value, y: Value, native: Native) -
     let constant = b.func.constant(y);
     let quotient = match constant {
         Some(0) => return Some(b.constant(ty, u64::MAX)),
-        Some(_) if native.integer_idioms => return None,
         Some(divisor) if op == Binary::RemU && divisor.is_power_of_two() => {
             return Some(b.binary_imm(And, x, divisor - 1));
         }

@@ -21,12 +21,12 @@ pub struct Native {
     pub round: bool,
     /// Conversions to and from f16.
     pub half: bool,
-    /// Counting and reversing the bits of vectors, and dividing by a constant.
-    pub integer_idioms: bool,
+    /// Counting and reversing the bits of vectors.
+    pub bit_counts: bool,
 }
 
-/// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides no
-/// vector of 32 bits by a variable.
+/// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides neither
+/// by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
     let mut renamed: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     for block in func.reverse_postorder() {
@@ -53,7 +53,7 @@ fn expansion(b: &mut Builder, inst: &InstData, native: Native) -> Option<Value> 
     let ty = b.ty(*inst.results.first()?);
     Some(match (inst.op, inst.args.as_slice()) {
         (Op::Unary(Unary::FRound(mode)), &[x]) if !native.round => float::round(b, mode, x),
-        (Op::Unary(op), &[x]) if ty.is_vector() && !native.integer_idioms => bits::count(b, op, x)?,
+        (Op::Unary(op), &[x]) if ty.is_vector() && !native.bit_counts => bits::count(b, op, x)?,
         (Op::Binary(op @ (FMin | FMax)), &[x, y]) => float::extremum(b, op, x, y),
         (Op::Binary(op @ (DivS | DivU | RemS | RemU)), &[x, y]) => {
             divide::divide(b, op, x, y, native)?

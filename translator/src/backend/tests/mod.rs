@@ -5,11 +5,15 @@ mod lanes;
 mod memory;
 mod oracle;
 
+use std::io::{Write, stderr};
 use std::mem::offset_of;
+use std::sync::LazyLock;
 
 use cranelift_codegen::settings::Configurable;
+use rouge_llvm::Library;
 
 use super::cranelift::Machine;
+use super::llvm::Cpu;
 use super::loader::Text;
 use crate::abi::{self, Context, Status};
 use crate::ir::{
@@ -129,6 +133,10 @@ impl Probe {
 /// Compiles for this CPU, and for older ones whose code it can run.
 fn compile_everywhere(func: &Function) -> Vec<(String, Text)> {
     ir::verify(func).unwrap();
+    compile_with_cranelift(func).into_iter().chain(compile_with_llvm(func)).collect()
+}
+
+fn compile_with_cranelift(func: &Function) -> Vec<(String, Text)> {
     let mut cpus = vec![("this CPU", cranelift_native::builder().unwrap())];
     #[cfg(target_arch = "x86_64")]
     for (name, runs) in [
@@ -145,6 +153,23 @@ fn compile_everywhere(func: &Function) -> Vec<(String, Text)> {
         (format!("Cranelift for {name}"), Text::map(&code.unwrap()).unwrap())
     };
     cpus.into_iter().map(compile).collect()
+}
+
+fn compile_with_llvm(func: &Function) -> Vec<(String, Text)> {
+    static LLVM: LazyLock<Option<Library>> = LazyLock::new(|| {
+        // The harness would hide `eprintln!`.
+        Library::find().inspect_err(|why| _ = writeln!(stderr(), "skipped in part: {why}")).ok()
+    });
+    let Some(llvm) = &*LLVM else { return Vec::new() };
+    // Wide vectors take LLVM a long time to cut up for a narrow machine.
+    let values = func.insts.values().flat_map(|inst| &inst.results);
+    let is_narrow = values.into_iter().all(|&value| func.ty(value).lanes <= 16);
+    let older = ["x86-64", "x86-64-v3"].map(Cpu::named).into_iter().filter(|_| is_narrow);
+    let compile = |cpu: Cpu| {
+        let code = cpu.compile(func.clone(), &|job| llvm.compile(job), &mut |_, _| {});
+        (format!("LLVM for {cpu:?}"), Text::map(&code.unwrap()).unwrap())
+    };
+    older.chain([Cpu::host()]).flatten().filter(|cpu| cpu.runs_here()).map(compile).collect()
 }
 
 /// Sets of random inputs. Some have a row of all ones or all zeros, as masks often do.

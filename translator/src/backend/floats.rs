@@ -7,7 +7,8 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::{Binary, Cond, Convert, Function, InstData, Op, Unary, Value};
+use crate::ir::Convert::*;
+use crate::ir::{Binary, Cond, Function, InstData, Op, Unary, Value};
 
 pub struct Floats {
     /// A union-find forest over the values.
@@ -82,19 +83,18 @@ pub fn reads_floats(op: Op) -> bool {
     match op {
         Op::Compare(cond) => matches!(cond, Cond::FEq | Cond::FLt | Cond::FLe | Cond::FUnordered),
         Op::Convert(op) => {
-            matches!(op, Convert::FloatToSigned | Convert::FloatToUnsigned | Convert::FloatResize)
+            matches!(op, FloatToSigned | FloatToUnsigned | FloatResize | FloatToHalf)
         }
         _ => gives_float(op),
     }
 }
 
 fn gives_float(op: Op) -> bool {
-    use Convert::{FloatResize, SignedToFloat, UnsignedToFloat};
     matches!(
         op,
         Op::Unary(Unary::FNeg | Unary::FAbs | Unary::FSqrt | Unary::FRound(_))
             | Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv)
-            | Op::Convert(SignedToFloat | UnsignedToFloat | FloatResize)
+            | Op::Convert(SignedToFloat | UnsignedToFloat | FloatResize | HalfToFloat)
             | Op::Fma
     )
 }

@@ -1,0 +1,125 @@
+//! Runs LLVM in a process of its own, which does one job and exits.
+//!
+//! The helper's standard streams are all one socket. It is sent a length and a request. It answers
+//! with whatever LLVM prints, then a zero byte, then the reply, so if it dies its last words say
+//! why. It exits as soon as the socket closes, and so never outlives the program.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use crate::{Error, Job, Library, search, spawn};
+
+/// The argument that makes the helper's program call [`serve`].
+pub const SUBCOMMAND: &str = "llvm-helper";
+
+/// How long the helper may be silent before it is taken to have hung.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// LLVM recurses along chains of instructions.
+const STACK_SIZE: usize = 256 << 20;
+
+type Reply = Result<Vec<u8>, Error>;
+
+/// A program that answers to [`SUBCOMMAND`].
+#[derive(Clone, Debug)]
+pub struct Helper {
+    pub program: PathBuf,
+}
+
+impl Helper {
+    /// The version and path of the libLLVM that it finds.
+    pub fn describe(&self) -> Result<String, Error> {
+        self.ask(None).map(|text| String::from_utf8_lossy(&text).into_owned())
+    }
+
+    pub fn compile(&self, job: &Job) -> Result<Vec<u8>, Error> {
+        self.ask(Some(job))
+    }
+
+    fn ask(&self, request: Option<&Job>) -> Reply {
+        search::check_on()?;
+        let socket = spawn::detached(&self.program, SUBCOMMAND).map_err(|error| {
+            Error::Unavailable(format!("cannot start {}: {error}", self.program.display()))
+        })?;
+        converse(socket, request, PATIENCE)
+    }
+}
+
+fn converse(mut socket: UnixStream, request: Option<&Job>, patience: Duration) -> Reply {
+    let request = postcard::to_stdvec(&request).expect("plain data can be serialised");
+    let mut answer = Vec::new();
+    let mut exchange = || {
+        socket.set_write_timeout(Some(patience))?;
+        socket.set_read_timeout(Some(patience))?;
+        let sent = socket.write_all(&[&request.len().to_ne_bytes(), &request[..]].concat());
+        socket.read_to_end(&mut answer).and(sent)
+    };
+    if exchange().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
+        return Err(Error::Failed(format!("it gave no answer in {patience:?}")));
+    }
+    let mut parts = answer.splitn(2, |&byte| byte == 0);
+    let printed = String::from_utf8_lossy(parts.next().unwrap_or_default());
+    parts.next().and_then(|reply| postcard::from_bytes(reply).ok()).unwrap_or_else(|| {
+        let last_words = printed.lines().next().unwrap_or("it crashed");
+        Err(Error::Failed(last_words.to_owned()))
+    })
+}
+
+/// Is the helper: answers the one request on standard input.
+pub fn serve() -> io::Result<()> {
+    spawn::shed_inheritance();
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut length = [0; size_of::<usize>()];
+    socket.read_exact(&mut length)?;
+    let mut request = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut request)?;
+    let job: Option<Job> = postcard::from_bytes(&request).map_err(io::Error::other)?;
+
+    let mut replies = socket.try_clone()?;
+    thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+        let reply: Reply = Library::find().and_then(|library| match job {
+            Some(job) => library.compile(&job),
+            None => Ok(library.to_string().into_bytes()),
+        });
+        let reply = postcard::to_extend(&reply, vec![0]).expect("plain data can be serialised");
+        replies.write_all(&reply).and_then(|()| replies.shutdown(Shutdown::Write))
+    })?;
+    // The program closes its end when it has the reply, gives up, or exits.
+    _ = socket.read(&mut [0]);
+    // SAFETY: it does not return. Unlike `exit`, it takes no lock that a hung LLVM could hold.
+    unsafe { libc::_exit(0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure(message: &str) -> Reply {
+        Err(Error::Failed(message.into()))
+    }
+
+    #[test]
+    fn a_silent_helper_is_given_up_on() {
+        let (ours, _theirs) = UnixStream::pair().unwrap();
+        let reply = converse(ours, None, Duration::from_millis(1));
+        assert_eq!(reply, failure("it gave no answer in 1ms"));
+    }
+
+    #[test]
+    fn a_dead_helper_is_quoted() {
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        theirs.write_all(b"LLVM ERROR: Cannot select\nmore\n").unwrap();
+        drop(theirs);
+        assert_eq!(converse(ours, None, PATIENCE), failure("LLVM ERROR: Cannot select"));
+    }
+
+    #[test]
+    fn a_missing_helper_is_named() {
+        let error = spawn::detached("/no/such/helper".as_ref(), SUBCOMMAND).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotFound);
+    }
+}

@@ -1,0 +1,87 @@
+//! Looks for libLLVM: where `ROUGE_LLVM` says, or else for the newest that the system or a Rust
+//! toolchain has.
+
+use std::cmp::Reverse;
+use std::env;
+use std::path::PathBuf;
+
+use crate::{Error, Library, OLDEST_VERSION};
+
+/// Whether `ROUGE_LLVM` turns LLVM off.
+pub fn is_off() -> bool {
+    env::var_os("ROUGE_LLVM").is_some_and(|value| value.eq_ignore_ascii_case("off"))
+}
+
+pub(crate) fn check_on() -> Result<(), Error> {
+    if is_off() { Err(Error::Unavailable("ROUGE_LLVM is off".into())) } else { Ok(()) }
+}
+
+impl Library {
+    /// Loads the library that `ROUGE_LLVM` names, or else the newest that can be found.
+    pub fn find() -> Result<Library, Error> {
+        check_on()?;
+        if let Some(path) = env::var_os("ROUGE_LLVM").filter(|path| !path.is_empty()) {
+            return Library::open(path.into());
+        }
+        let mut found: Vec<_> = folders().flat_map(libraries_in).collect();
+        found.sort_by_key(|&(version, _)| Reverse(version));
+        // Some systems name theirs without its version.
+        let paths = found.into_iter().map(|(_, path)| path).chain(["libLLVM.so".into()]);
+        paths.map(Library::open).find_map(Result::ok).ok_or_else(|| {
+            Error::Unavailable(format!(
+                "neither the system nor a Rust toolchain has a libLLVM of version \
+                 {OLDEST_VERSION} or later; install one, or give its path in ROUGE_LLVM"
+            ))
+        })
+    }
+}
+
+/// The system's library folders, and then those of Rust toolchains.
+fn folders() -> impl Iterator<Item = PathBuf> {
+    let listed =
+        |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let system = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+
+    let rustup = env::var_os("RUSTUP_HOME").map(PathBuf::from);
+    let rustup = rustup.or_else(|| Some(env::home_dir()?.join(".rustup")));
+    let toolchains = rustup.into_iter().flat_map(|home| entries(home.join("toolchains")));
+    let on_path = listed("PATH").into_iter().filter_map(|folder| {
+        Some(folder.join("rustc").canonicalize().ok()?.ancestors().nth(2)?.to_owned())
+    });
+    let rust = toolchains.chain(on_path).map(|sysroot| sysroot.join("lib"));
+    listed("LD_LIBRARY_PATH")
+        .into_iter()
+        .chain(system)
+        .chain(rust)
+        .filter(|path| path.is_absolute())
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn libraries_in(folder: PathBuf) -> impl Iterator<Item = (u32, PathBuf)> {
+    let versioned = |path: PathBuf| Some((major_version(path.file_name()?.to_str()?)?, path));
+    entries(folder).filter_map(versioned).filter(|&(version, _)| version >= OLDEST_VERSION)
+}
+
+/// Reads the version from a library's name.
+fn major_version(name: &str) -> Option<u32> {
+    let rest = name.strip_prefix("libLLVM-").or_else(|| name.strip_prefix("libLLVM.so."))?;
+    rest.split(['.', '-']).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::major_version;
+
+    #[test]
+    fn names_give_versions() {
+        assert_eq!(major_version("libLLVM-16.so.1"), Some(16));
+        assert_eq!(major_version("libLLVM-17.0.6.so"), Some(17));
+        assert_eq!(major_version("libLLVM.so.22.1-rust-1.95.0-stable"), Some(22));
+        assert_eq!(major_version("libLLVMSPIRVLib.so.15"), None);
+        assert_eq!(major_version("libLLVM-C.so"), None);
+    }
+}

@@ -1,0 +1,62 @@
+//! The LLVM back end, for hot kernels and for other machines.
+//!
+//! It only writes LLVM IR as text, and reads the object that comes back. Whoever calls it decides
+//! where LLVM runs.
+
+mod arithmetic;
+mod body;
+mod cpu;
+mod lanes;
+mod link;
+mod memory;
+mod syntax;
+
+pub use cpu::Cpu;
+use rouge_llvm::{Job, Output};
+
+use super::expand::expand;
+use super::{Dump, Error};
+use crate::ir::Function;
+use syntax::Writer;
+
+/// Has LLVM do a job.
+pub type Compiler<'a> = &'a dyn Fn(&Job) -> Result<Vec<u8>, rouge_llvm::Error>;
+
+/// Lane IR arrives optimised, so few of LLVM's passes repay their time.
+const CPU_PASSES: &str = "function(early-cse)";
+
+impl Cpu {
+    /// Spells lane IR as an [`Entry`](crate::abi::Entry) that needs no relocation.
+    pub(super) fn compile(
+        self,
+        func: Function,
+        llvm: Compiler,
+        dump: Dump,
+    ) -> Result<Vec<u8>, Error> {
+        let job = self.job([(func.name.clone(), func)], Output::Object)?;
+        dump("ll", &job.ir);
+        Ok(link::flatten(&llvm(&job)?).map_err(rouge_llvm::Error::Failed)?)
+    }
+
+    /// The job of compiling functions of lane IR, each under a symbol of its own.
+    pub fn job(
+        self,
+        entries: impl IntoIterator<Item = (String, Function)>,
+        output: Output,
+    ) -> Result<Job, Error> {
+        let (triple, processor, features) = self.names();
+        let mut w = Writer::default();
+        for (symbol, mut func) in entries {
+            expand(&mut func, self.native());
+            lanes::define(&mut w, &symbol, &func, self)?;
+        }
+        Ok(Job {
+            ir: w.into_module(triple) + &lanes::epilogue(self),
+            triple: triple.into(),
+            processor: (!self.is_host).then(|| processor.into()),
+            features: features.into(),
+            passes: CPU_PASSES.into(),
+            output,
+        })
+    }
+}
