@@ -25,7 +25,6 @@ pub enum Kind {
 
 impl Ty {
     pub const PRED: Ty = Ty::new(Kind::Untyped, 1);
-    pub const B32: Ty = Ty::new(Kind::Untyped, 32);
     pub const U32: Ty = Ty::new(Kind::Unsigned, 32);
     pub const S32: Ty = Ty::new(Kind::Signed, 32);
 
