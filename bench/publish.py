@@ -74,8 +74,8 @@ def chart(groups: dict[str, dict[str, float]]) -> str:
     shapes = [box(0, 0, WIDTH, bottom + 24, "white")]
     shapes.append(text(LEFT, 22, "Speed, as a multiple of the faster OpenCL runtime's", size=15))
     for index, engine in enumerate(engines):
-        x = LEFT + 130 * index
-        shapes += [box(x, 35, BAR, BAR, COLOURS[engine]), text(x + 15, 44, engine)]
+        left = LEFT + 130 * index
+        shapes += [box(left, 35, BAR, BAR, COLOURS[engine]), text(left + 15, 44, engine)]
     for tick in range(most + 1):
         x, colour = LEFT + tick * scale, "#555" if tick == 1 else "#e4e4e4"
         shapes.append(box(x, TOP - 6, 1, bottom - TOP, colour))
