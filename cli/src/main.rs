@@ -1,3 +1,44 @@
-//! The `rouge` command.
+//! The `rouge` command. Each subcommand has a file, with its arguments and a `run` method.
 
-fn main() {}
+mod cache;
+mod info;
+mod input;
+mod inspect;
+mod library;
+mod run;
+mod units;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Runs CUDA programs on the CPU
+#[derive(Parser)]
+#[command(name = "rouge", version)]
+enum Command {
+    Run(run::Run),
+    Info(info::Info),
+    Inspect(inspect::Inspect),
+    #[command(subcommand)]
+    Cache(cache::Cache),
+}
+
+fn main() -> ExitCode {
+    let out = &mut io::stdout();
+    let result = match Command::parse() {
+        Command::Run(command) => command.run(),
+        Command::Info(command) => command.run(out),
+        Command::Inspect(command) => command.run(out),
+        Command::Cache(command) => command.run(out),
+    };
+    result.unwrap_or_else(|error| {
+        // A reader such as `head` may leave early, and wants no complaint about it.
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            eprintln!("rouge: {error}");
+        }
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,43 @@
+//! `rouge cache`: looks after the cache of compiled kernels.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use indicatif::HumanBytes;
+use rouge_cache::{Config, Usage};
+
+use crate::Result;
+use crate::units::count;
+
+/// Look at or empty the cache of compiled kernels
+#[derive(clap::Subcommand)]
+pub enum Cache {
+    /// Show where the cache is and how full
+    Stats,
+    /// Remove every entry, and leave any other files in the folder
+    Clear,
+}
+
+impl Cache {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let cache = rouge_cache::Cache::new(Config::from_env()?);
+        let Config { folder, limit } = cache.config();
+        let folder = folder.as_ref().ok_or("there is no cache: set ROUGE_CACHE_DIR or HOME")?;
+        let in_folder = |error| format!("{}: {error}", folder.display());
+        match self {
+            Cache::Stats => {
+                let Usage { entries, bytes } = cache.usage().map_err(in_folder)?;
+                writeln!(out, "folder:  {}", folder.display())?;
+                writeln!(out, "entries: {entries}")?;
+                writeln!(out, "size:    {}", HumanBytes(bytes))?;
+                writeln!(out, "limit:   {}", HumanBytes(*limit))?;
+            }
+            Cache::Clear => {
+                let Usage { entries, bytes } = cache.clear().map_err(in_folder)?;
+                let entries = count(entries, "entry", "entries");
+                writeln!(out, "removed {entries} ({})", HumanBytes(bytes))?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

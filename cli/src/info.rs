@@ -1,0 +1,43 @@
+//! `rouge info`: what a program would get on this machine, with these settings.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use indicatif::HumanBytes;
+use rouge_cache::{Cache, Usage};
+
+use crate::units::count;
+use crate::{Result, library};
+
+/// Show the devices, compilers and cache that a program would get here
+#[derive(clap::Args)]
+pub struct Info {}
+
+impl Info {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let library = library::find().map_or_else(|e| e.to_string(), |p| p.display().to_string());
+        let facts = [
+            ("version", env!("CARGO_PKG_VERSION").to_owned()),
+            ("library", library),
+            ("cache", cache()?),
+        ];
+        for (name, value) in facts {
+            writeln!(out, "{:<11}{value}", format!("{name}:"))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn cache() -> Result<String> {
+    let cache = Cache::new(rouge_cache::Config::from_env()?);
+    let (folder, limit) = (&cache.config().folder, cache.config().limit);
+    let Some(folder) = folder.as_ref().filter(|_| limit > 0) else { return Ok("off".to_owned()) };
+    let state = match cache.usage() {
+        Ok(Usage { entries, bytes }) => {
+            let entries = count(entries, "entry", "entries");
+            format!("{entries}, {} of {}", HumanBytes(bytes), HumanBytes(limit))
+        }
+        Err(error) => format!("not used: {error}"),
+    };
+    Ok(format!("{} ({state})", folder.display()))
+}

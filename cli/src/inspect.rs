@@ -1,0 +1,87 @@
+//! `rouge inspect`: the kernels in a file, and whether each one translates.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rouge_ptx::Module;
+use rouge_translator::front::{Facts, Program};
+
+use crate::units::count;
+use crate::{Result, input};
+
+/// List the kernels in a file, and whether each translates or why not
+///
+/// Nothing is run. The exit status is 1 if any kernel or module fails.
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// A program, a shared library, an object file, a fatbin, a cubin or PTX
+    file: PathBuf,
+}
+
+#[derive(Default)]
+struct Tally {
+    kernels: u64,
+    translated: u64,
+    broken_modules: u64,
+}
+
+impl Inspect {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let mut tally = Tally::default();
+        for (module, number) in input::modules(&self.file)?.into_iter().zip(1..) {
+            match prepare(module) {
+                Ok(program) => report(&program, number, &mut tally, out)?,
+                Err(error) => {
+                    writeln!(out, "module {number}: cannot be loaded")?;
+                    explain(error, out)?;
+                    tally.broken_modules += 1;
+                }
+            }
+        }
+        let Tally { kernels, translated, broken_modules } = tally;
+        writeln!(
+            out,
+            "{translated} of {}",
+            count(kernels, "kernel translates", "kernels translate")
+        )?;
+        Ok(ExitCode::from(u8::from(translated < kernels || broken_modules > 0)))
+    }
+}
+
+fn prepare(module: std::result::Result<Module, rouge_ptx::LoadError>) -> Result<Program> {
+    Ok(Program::new(module?)?)
+}
+
+fn report(program: &Program, number: u32, tally: &mut Tally, out: &mut impl Write) -> Result<()> {
+    let module = program.module();
+    let ((major, minor), sm) = (module.version, module.target.sm);
+    let kernels = count(module.kernels().count() as u64, "kernel", "kernels");
+    writeln!(out, "module {number}: PTX {major}.{minor} for sm_{sm}, {kernels}")?;
+    for (id, kernel) in module.kernels() {
+        let name = input::demangle(&kernel.name);
+        tally.kernels += 1;
+        match program.translate(id) {
+            Ok(kernel) => {
+                writeln!(out, "  ok      {name}{}", memory(&kernel.facts))?;
+                tally.translated += 1;
+            }
+            Err(error) => {
+                writeln!(out, "  FAILED  {name}")?;
+                explain(error, out)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn memory(facts: &Facts) -> String {
+    let spaces = [(facts.shared_size, "shared"), (facts.local_size, "local")];
+    let used = spaces.iter().filter(|(size, _)| *size > 0);
+    used.map(|(size, space)| format!("  [{size} B {space}]")).collect()
+}
+
+fn explain(error: impl Display, out: &mut impl Write) -> io::Result<()> {
+    error.to_string().lines().try_for_each(|line| writeln!(out, "          {line}"))
+}

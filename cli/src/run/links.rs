@@ -1,0 +1,44 @@
+//! A folder in which Rouge has the driver's file names, for clients that search for those.
+//!
+//! Code is loaded through it, so it must be one that only this user can write.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use rouge_cache::Key;
+
+use crate::Result;
+
+/// The name that programs are linked against.
+pub const SONAME: &str = "libcuda.so.1";
+
+/// The folder for this library, made if need be. It is the same on every run.
+pub fn folder(library: &Path) -> Result<PathBuf> {
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    let hash = Key::of([library.as_os_str().as_encoded_bytes()]).to_string();
+    let folder = std::path::absolute(env::temp_dir().join(format!("rouge-{user}-{hash:.16}")))?;
+    fill(&folder, library, user).map_err(|error| format!("{}: {error}", folder.display()))?;
+    Ok(folder)
+}
+
+fn fill(folder: &Path, library: &Path, user: u32) -> io::Result<()> {
+    unless_present(DirBuilder::new().mode(0o700).create(folder))?;
+    let metadata = fs::symlink_metadata(folder)?;
+    if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o022 != 0 {
+        return Err(io::Error::other("other users can write to it; remove it, or set TMPDIR"));
+    }
+    [SONAME, "libcuda.so"]
+        .iter()
+        .try_for_each(|name| unless_present(symlink(library, folder.join(name))))
+}
+
+fn unless_present(creation: io::Result<()>) -> io::Result<()> {
+    match creation {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        result => result,
+    }
+}

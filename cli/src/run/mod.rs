@@ -1,0 +1,80 @@
+//! `rouge run`: starts a command with Rouge as its CUDA driver.
+//!
+//! The command takes this process's place, so its signals, streams and exit status are its own.
+//! Lists in the environment are added to, and a variable that the user has set is left alone.
+
+mod links;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use crate::{Result, library};
+
+/// Run a command with Rouge as its CUDA driver
+#[derive(clap::Args)]
+pub struct Run {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// Switches that make clients hand over PTX, or keep them off the network.
+const CLIENT_SWITCHES: &[(&str, &str)] =
+    &[("CUPY_COMPILE_WITH_PTX", "1"), ("TI_SKIP_VERSION_CHECK", "ON")];
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut command = self.prepare()?;
+        let error = command.exec();
+        eprintln!("rouge: cannot run {}: {error}", command.get_program().display());
+        // These are the statuses that a shell gives.
+        Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+    }
+
+    /// The command, with all that it needs in its environment.
+    pub fn prepare(&self) -> Result<Command> {
+        let library = library::find()?;
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+
+        let mut preload = library.clone();
+        match links::folder(&library) {
+            Ok(folder) => {
+                command.env("LD_LIBRARY_PATH", prepend(&folder, "LD_LIBRARY_PATH"));
+                command.env("LIBRARY_PATH", append("LIBRARY_PATH", ":", &folder));
+                // The loader splits LD_PRELOAD at these, and they cannot be quoted.
+                if library.to_string_lossy().contains([' ', ':']) {
+                    preload = folder.join(links::SONAME);
+                }
+            }
+            Err(error) => eprintln!("rouge: clients that look for libcuda.so will fail: {error}"),
+        }
+        // A sanitiser's library insists on coming first.
+        command.env("LD_PRELOAD", append("LD_PRELOAD", ":", preload));
+        // A cubin built with this flag carries its PTX.
+        command.env("NVCC_APPEND_FLAGS", append("NVCC_APPEND_FLAGS", " ", "-lineinfo"));
+        command
+            .envs(CLIENT_SWITCHES.iter().copied().filter(|(name, _)| env::var_os(name).is_none()));
+        Ok(command)
+    }
+}
+
+fn prepend(item: impl AsRef<OsStr>, variable: &str) -> OsString {
+    join([item.as_ref(), &env::var_os(variable).unwrap_or_default()], ":")
+}
+
+/// Adds an item to a list, unless an enclosing `rouge run` or the user already has.
+fn append(variable: &str, separator: &str, item: impl AsRef<OsStr>) -> OsString {
+    let (list, item) = (env::var_os(variable).unwrap_or_default(), item.as_ref());
+    let is_listed = list.to_string_lossy().split(separator).any(|listed| item == listed);
+    if is_listed { list } else { join([&list, item], separator) }
+}
+
+/// Leaves out an empty part, which in a search path would mean the current folder.
+fn join(parts: [&OsStr; 2], separator: &str) -> OsString {
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join(OsStr::new(separator))
+}
