@@ -1,0 +1,11 @@
+// A library with its own runtime. STEP tells one build from another.
+__device__ int counter = 100 * STEP;
+
+__global__ void advance() { atomicAdd(&counter, STEP); }
+
+extern "C" int run(void) {
+    int value = -1;
+    advance<<<2, 3>>>();
+    cudaMemcpyFromSymbol(&value, counter, sizeof value);
+    return value;
+}

@@ -1,0 +1,87 @@
+//! The ways in which kernels reach Rouge, and what is said when they cannot.
+
+use std::fs;
+use std::process::Command;
+
+use rouge_ptx::{LoadError, image};
+use rouge_tests::{Program, Rouge, Run};
+
+fn program(name: &str) -> Program {
+    Program::at(format!("tests/programs/loading/{name}"))
+}
+
+#[test]
+fn libraries_are_opened_closed_and_replaced() {
+    let plugin = |step: &str, runtime: &str| {
+        program("plugin.cu").flags(["-shared", "-Xcompiler=-fPIC", step, runtime]).build()
+    };
+    let one = plugin("-DSTEP=1", "-cudart=static");
+    let two = plugin("-DSTEP=2", "-cudart=static");
+    let three = plugin("-DSTEP=3", "-cudart=shared");
+    let host = program("plugin_host.c").flags(["-cudart=none", "-ldl"]).build();
+    let output = Rouge::new().preload(host).args([&one, &two, &three, &one]).succeeds();
+    assert_eq!(output.stdout, "106 112\n212 224\n318 336\n106 112\n");
+}
+
+#[test]
+fn separately_compiled_files_are_linked() {
+    let linked = program("caller.cu").with(program("callee.cu")).flags(["-rdc=true"]).build();
+    let rouge = Rouge::new();
+    assert_eq!(rouge.preload(&linked).succeeds().stdout, "40 52 8 1\n");
+    let report = rouge.cli(["inspect"]).arg(linked).succeeds().stdout;
+    assert!(report.contains("ok      report()") && report.contains("1 of 1 kernel"), "{report}");
+}
+
+#[test]
+fn a_kernel_that_does_not_translate_fails_alone() {
+    let rouge = Rouge::new();
+    let sound = program("one_bad_kernel.cu").flags(["--compress-mode=none"]).build();
+    let edited = rouge.home().join("edited");
+    let edit = r#"LC_ALL=C sed 's/brev\.b32/frob.b32/' "$0" >"$1" && chmod +x "$1""#;
+    Command::new("sh").args(["-c", edit]).args([&sound, &edited]).succeeds();
+
+    let output = rouge.preload(&edited).succeeds();
+    assert_eq!(output.stdout, "cudaErrorInvalidPtx\ncudaSuccess 2\n");
+    assert!(output.stderr.contains("bad") && output.stderr.contains("frob.b32"), "{output:?}");
+
+    let report = rouge.cli(["inspect"]).arg(&edited).finishes();
+    assert_eq!(report.status.code(), Some(1));
+    for line in ["ok      good(unsigned int*)", "FAILED  bad(unsigned int*)", "frob.b32", "1 of 2"]
+    {
+        assert!(report.stdout.contains(line), "{}", report.stdout);
+    }
+}
+
+#[test]
+fn machine_code_alone_is_refused_with_the_cure() {
+    let flag = "-gencode=arch=compute_80,code=sm_80";
+    let (rouge, program) =
+        (Rouge::new(), Program::at("samples/vector_add.cu").flags([flag]).build());
+    let output = rouge.preload(&program).finishes();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(output.stderr.contains("no kernel image is available"), "{output:?}");
+    assert!(output.stderr.contains("code=compute_"), "{output:?}");
+    assert!(rouge.cli(["inspect"]).arg(program).finishes().stdout.contains("no PTX"));
+}
+
+#[test]
+fn a_stripped_static_runtime_is_reported_with_the_cure() {
+    let rouge = Rouge::new();
+    let stripped = rouge.home().join("stripped");
+    let program = Program::at("samples/vector_add.cu").build();
+    Command::new("strip").arg(program).arg("-o").arg(&stripped).succeeds();
+    let output = rouge.preload(stripped).finishes();
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(output.stderr.matches("-cudart shared").count(), 1, "{output:?}");
+}
+
+#[test]
+fn a_cubin_carries_its_ptx_only_with_line_information() {
+    let load = |flags: &[&str]| {
+        let cubin = Program::at("samples/reduction.cu").flags(flags.iter().copied()).build();
+        image::load(&fs::read(cubin).unwrap())
+    };
+    let module = load(&["-cubin", "-lineinfo"]).unwrap();
+    assert_eq!((module.check(), module.kernels().count()), (Ok(()), 1));
+    assert_eq!(load(&["-cubin"]).unwrap_err(), LoadError::NoPtx);
+}
