@@ -1,9 +1,10 @@
-# make             build target/release/librouge.so and target/release/rouge
-# make demo        run a CUDA program on the CPU: cold, then from the cache
-# make samples     build every sample in target/samples
-# make test        run all the tests
-# make lint        check formatting, clippy, ruff and mypy
-# make bench       time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
+# make               build target/release/librouge.so and target/release/rouge
+# make demo          run a CUDA program on the CPU: cold, then from the cache
+# make samples       build every sample in target/samples
+# make test          run all the tests
+# make test-clients  install the Python, Rust and OpenCL clients and run them; CLIENTS=quick for some
+# make lint          check formatting, clippy, ruff and mypy
+# make bench         time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
 #
 # nvcc comes from $NVCC, else from PATH, else from PyPI (see scripts/setup).
 
@@ -11,7 +12,7 @@ LIBRARY := $(CURDIR)/target/release/librouge.so
 SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
 DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
 
-.PHONY: build demo samples test lint bench
+.PHONY: build demo samples test test-clients lint bench
 
 build:
 	cargo build --release --locked
@@ -38,9 +39,13 @@ test: build
 	@scripts/nvcc --version >/dev/null
 	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --no-fail-fast
 
+test-clients: build
+	scripts/setup clients $(if $(CLIENTS),,conda-clients) >/dev/null
+	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test clients -- $(CLIENTS)
+
 lint:
 	cargo fmt --all --check
-	cargo clippy --release --locked --all-targets -- --deny warnings
+	cargo clippy --release --locked --all-targets --test clients -- --deny warnings
 	PATH="$$(scripts/setup lint)/bin:$$PATH"; ruff check && ruff format --check && mypy
 
 bench: build
