@@ -1,0 +1,88 @@
+//! Malformed and unsupported code gets an error that says what, why and where.
+
+use crate::case::Case;
+use crate::generate::generate;
+
+/// The line that an instruction has in [`kernel_with`].
+const LINE: usize = 12;
+
+fn kernel_with(instruction: &str) -> String {
+    format!(
+        ".version 8.7\n.target sm_90\n.address_size 64\n\
+         .extern .global .u32 missing;\n.const .u32 fixed;\n.extern .func absent();\n\
+         .func (.param .b32 r) callee(.param .b32 x) {{ ret; }}\n\
+         .entry test(.param .u64 out) {{\n\
+         .reg .pred %p; .reg .b16 %h; .reg .b32 %r; .reg .b64 %d;\n\
+         .param .b64 wide; .param .b32 word;\n.shared .u32 tile;\n{instruction}\n}}"
+    )
+}
+
+#[test]
+fn each_refusal_names_the_kernel_the_instruction_its_line_and_the_cause() {
+    let refusals = [
+        ("frobnicate.u32 %r;", "frobnicate"),
+        ("add.u32 %r, %r;", "has 2 operands, and needs 3"),
+        ("add.u32 %r, %r, %d;", "`%d` is .b64"),
+        ("add.u32 3, %r, %r;", "not the .u32 register"),
+        ("add.u32 %r, %r, 1.5;", "floating-point literal"),
+        ("and.pred %p, %p, %r;", "`%r` is .b32"),
+        ("mov.u32 %r, %nonesuch;", "`%nonesuch` is not declared"),
+        ("mov.b64 %d, {%r, %r, %r};", "cannot be cut in 3"),
+        ("mov.u32 %r, missing;", "`missing` has no definition"),
+        ("ld.global.u64 %r, [%d];", "`%r` is .b32"),
+        ("ld.global.u32 %r, %d;", "[address]"),
+        ("ld.global.u32 %r, [%r];", "`%r` is .b32"),
+        ("ld.global.u32 %r, [tile];", "`tile` is in .shared"),
+        ("ld.global.v4.u32 {%r, %r}, [%d];", "2 elements, and needs 4"),
+        ("ld.global.rn.u32 %r, [%d];", "cannot have .rn"),
+        ("ld.global %r, [%d];", "needs a type"),
+        ("ld.param.u32 %r, [out+8];", "`out` has only 8 bytes"),
+        ("st.const.u32 [fixed], %r;", "cannot be written"),
+        ("atom.global.inc.u64 %d, [%d], 1;", ".inc does not work on .u64"),
+        ("atom.local.add.u32 %r, [%d], 1;", "global and shared memory only"),
+        ("red.global.exch.b32 [%d], 1;", "cannot have .exch"),
+        ("bar.sync 16;", "from 0 to 15"),
+        ("bar.arrive 1;", "needs 2"),
+        ("shfl.sync.idx.b32 %r, %r, 0, 31;", "needs 5"),
+        ("call absent;", "`absent` has no definition"),
+        ("call (word), callee, (wide);", "`wide` has 8 bytes"),
+        ("call callee, (word);", "1 results and 1 parameters"),
+        ("call test, (wide);", "`test` is a kernel"),
+        ("cp.async.ca.shared.global [%r], [%d], 5;", "4, 8 or 16"),
+        ("wgmma.fence.sync.aligned;", "wgmma"),
+        ("barrier.cluster.arrive;", "clusters"),
+        ("mapa.u64 %d, %d, 0;", "clusters"),
+        (
+            "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%d, {%r}], [%r];",
+            "tensor copies",
+        ),
+    ];
+    for (instruction, cause) in refusals {
+        let error = Case::new(&kernel_with(instruction)).err().unwrap_or_default();
+        let mnemonic = instruction.split([' ', ';']).next().unwrap();
+        let message = error.lines().next().unwrap_or_default();
+        for part in ["kernel `test`", &format!("`{mnemonic}`"), &format!("line {LINE}"), cause] {
+            assert!(message.contains(part), "{instruction}: no \"{part}\" in \"{error}\"");
+        }
+    }
+}
+
+/// Swaps words of good kernels for others, which mostly leaves syntax that parses and makes no sense.
+#[test]
+fn damaged_kernels_are_refused_or_translated_without_a_panic() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ptx")).unwrap();
+    let mut texts: Vec<_> =
+        folder.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    texts.sort();
+    texts.extend((0..20).map(|seed| generate(seed, &Default::default()).text));
+    let mut refused = 0;
+    for text in texts.iter().flat_map(|text| [text; 100]) {
+        let mut words: Vec<_> = text.split_inclusive([' ', '.']).collect();
+        let (to, from) = (rng.usize(..words.len()), rng.usize(..words.len()));
+        words[to] = if rng.bool() { words[from] } else { "" };
+        let error = Case::new(&words.concat()).err();
+        refused += usize::from(error.is_some_and(|error| error.contains("cannot run")));
+    }
+    assert!(refused > texts.len(), "only {refused} got past the parser");
+}
