@@ -1,1 +1,17 @@
-//! The CUDA driver and runtime APIs, as librouge.so.
+//! `librouge.so`: the CUDA driver and runtime APIs, as a thin layer over `rouge-device`.
+//!
+//! - [`exports`] holds the library's symbols, each a jump through a table.
+//! - [`rebind`] points a program's own copy of the runtime at those symbols.
+//! - [`ffi`] does what every call needs: arguments, handles, panics, the log and the last error.
+//! - [`api`] holds the functions themselves, in plain Rust, shared by the two APIs.
+//!
+//! Every child of a program inherits the preload, so loading this library starts no thread and
+//! changes nothing in a process that has no CUDA runtime.
+
+#[macro_use]
+mod ffi;
+
+mod api;
+mod current;
+mod exports;
+mod rebind;

@@ -1,0 +1,204 @@
+//! What the device says of itself: the limits of compute capability 8.0, with one multiprocessor
+//! for each worker thread.
+
+use rouge_translator::abi::{MAX_THREADS as MAX_BLOCK_THREADS, WARP};
+
+use crate::Device;
+
+/// The version of CUDA that the driver and the runtime report.
+pub const CUDA_VERSION: u32 = 13000;
+/// The compute capability, as major and minor.
+pub const CAPABILITY: (u32, u32) = (8, 0);
+pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+/// The shared memory that a block may have without asking.
+pub(crate) const DEFAULT_SHARED: u32 = 48 << 10;
+/// The shared memory that a block may ask for.
+pub(crate) const MAX_SHARED: u32 = SM_SHARED - RESERVED_SHARED;
+pub(crate) const RESERVED_SHARED: u32 = 1 << 10;
+pub(crate) const SM_SHARED: u32 = 164 << 10;
+pub(crate) const SM_THREADS: u32 = 2048;
+pub(crate) const SM_BLOCKS: u32 = 32;
+const SM_REGISTERS: u32 = 65536;
+/// `%clock` counts nanoseconds.
+const CLOCK_KHZ: u32 = 1_000_000;
+const NO_NODE: u32 = u32::MAX;
+
+macro_rules! attributes {
+    ($device:ident; $($name:ident = $code:literal => $value:expr,)*) => {
+        /// A property of a device, numbered as in `CUdevice_attribute` and `cudaDeviceAttr`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Attribute {
+            $($name = $code,)*
+        }
+
+        impl Attribute {
+            /// The attribute with this number.
+            pub fn from_code(code: u32) -> Option<Attribute> {
+                match code {
+                    $($code => Some(Attribute::$name),)*
+                    _ => None,
+                }
+            }
+
+            /// Its value on a device.
+            pub fn of(self, $device: &Device) -> i32 {
+                let value: u32 = match self {
+                    $(Attribute::$name => $value,)*
+                };
+                value as i32
+            }
+        }
+    };
+}
+
+attributes! {
+    device;
+    MaxThreadsPerBlock = 1 => MAX_BLOCK_THREADS,
+    MaxBlockDimX = 2 => MAX_BLOCK[0],
+    MaxBlockDimY = 3 => MAX_BLOCK[1],
+    MaxBlockDimZ = 4 => MAX_BLOCK[2],
+    MaxGridDimX = 5 => MAX_GRID[0],
+    MaxGridDimY = 6 => MAX_GRID[1],
+    MaxGridDimZ = 7 => MAX_GRID[2],
+    MaxSharedMemoryPerBlock = 8 => DEFAULT_SHARED,
+    TotalConstantMemory = 9 => 64 << 10,
+    WarpSize = 10 => WARP,
+    MaxPitch = 11 => i32::MAX as u32,
+    MaxRegistersPerBlock = 12 => SM_REGISTERS,
+    ClockRate = 13 => CLOCK_KHZ,
+    TextureAlignment = 14 => 512,
+    GpuOverlap = 15 => 1,
+    MultiprocessorCount = 16 => device.multiprocessors(),
+    KernelExecTimeout = 17 => 0,
+    Integrated = 18 => 0,
+    CanMapHostMemory = 19 => 1,
+    ComputeMode = 20 => 0,
+    MaxTexture1dWidth = 21 => 131072,
+    MaxTexture2dWidth = 22 => 131072,
+    MaxTexture2dHeight = 23 => 65536,
+    MaxTexture3dWidth = 24 => 16384,
+    MaxTexture3dHeight = 25 => 16384,
+    MaxTexture3dDepth = 26 => 16384,
+    MaxTexture2dLayeredWidth = 27 => 32768,
+    MaxTexture2dLayeredHeight = 28 => 32768,
+    MaxTexture2dLayeredLayers = 29 => 2048,
+    SurfaceAlignment = 30 => 512,
+    ConcurrentKernels = 31 => 1,
+    EccEnabled = 32 => 0,
+    PciBusId = 33 => device.ordinal() + 1,
+    PciDeviceId = 34 => 0,
+    TccDriver = 35 => 0,
+    MemoryClockRate = 36 => CLOCK_KHZ,
+    GlobalMemoryBusWidth = 37 => 128,
+    L2CacheSize = 38 => 4 << 20,
+    MaxThreadsPerMultiprocessor = 39 => SM_THREADS,
+    AsyncEngineCount = 40 => 2,
+    UnifiedAddressing = 41 => 1,
+    MaxTexture1dLayeredWidth = 42 => 32768,
+    MaxTexture1dLayeredLayers = 43 => 2048,
+    CanTex2dGather = 44 => 1,
+    MaxTexture2dGatherWidth = 45 => 32768,
+    MaxTexture2dGatherHeight = 46 => 32768,
+    MaxTexture3dWidthAlternate = 47 => 8192,
+    MaxTexture3dHeightAlternate = 48 => 8192,
+    MaxTexture3dDepthAlternate = 49 => 32768,
+    PciDomainId = 50 => 0,
+    TexturePitchAlignment = 51 => 32,
+    MaxTexturecubemapWidth = 52 => 32768,
+    MaxTexturecubemapLayeredWidth = 53 => 32768,
+    MaxTexturecubemapLayeredLayers = 54 => 2046,
+    MaxSurface1dWidth = 55 => 32768,
+    MaxSurface2dWidth = 56 => 131072,
+    MaxSurface2dHeight = 57 => 65536,
+    MaxSurface3dWidth = 58 => 16384,
+    MaxSurface3dHeight = 59 => 16384,
+    MaxSurface3dDepth = 60 => 16384,
+    MaxSurface1dLayeredWidth = 61 => 32768,
+    MaxSurface1dLayeredLayers = 62 => 2048,
+    MaxSurface2dLayeredWidth = 63 => 32768,
+    MaxSurface2dLayeredHeight = 64 => 32768,
+    MaxSurface2dLayeredLayers = 65 => 2048,
+    MaxSurfacecubemapWidth = 66 => 32768,
+    MaxSurfacecubemapLayeredWidth = 67 => 32768,
+    MaxSurfacecubemapLayeredLayers = 68 => 2046,
+    MaxTexture1dLinearWidth = 69 => 1 << 28,
+    MaxTexture2dLinearWidth = 70 => 131072,
+    MaxTexture2dLinearHeight = 71 => 65000,
+    MaxTexture2dLinearPitch = 72 => 2097120,
+    MaxTexture2dMipmappedWidth = 73 => 32768,
+    MaxTexture2dMipmappedHeight = 74 => 32768,
+    ComputeCapabilityMajor = 75 => CAPABILITY.0,
+    ComputeCapabilityMinor = 76 => CAPABILITY.1,
+    MaxTexture1dMipmappedWidth = 77 => 32768,
+    StreamPrioritiesSupported = 78 => 1,
+    GlobalL1CacheSupported = 79 => 1,
+    LocalL1CacheSupported = 80 => 1,
+    MaxSharedMemoryPerMultiprocessor = 81 => SM_SHARED,
+    MaxRegistersPerMultiprocessor = 82 => SM_REGISTERS,
+    ManagedMemory = 83 => 1,
+    MultiGpuBoard = 84 => 0,
+    MultiGpuBoardGroupId = 85 => device.ordinal(),
+    HostNativeAtomicSupported = 86 => 1,
+    SingleToDoublePrecisionPerfRatio = 87 => 2,
+    PageableMemoryAccess = 88 => 0,
+    ConcurrentManagedAccess = 89 => 1,
+    ComputePreemptionSupported = 90 => 1,
+    CanUseHostPointerForRegisteredMem = 91 => 1,
+    CanUseStreamMemOpsV1 = 92 => 0,
+    CanUse64BitStreamMemOpsV1 = 93 => 0,
+    CanUseStreamWaitValueNorV1 = 94 => 0,
+    CooperativeLaunch = 95 => 1,
+    CooperativeMultiDeviceLaunch = 96 => 0,
+    MaxSharedMemoryPerBlockOptin = 97 => MAX_SHARED,
+    CanFlushRemoteWrites = 98 => 0,
+    HostRegisterSupported = 99 => 1,
+    PageableMemoryAccessUsesHostPageTables = 100 => 0,
+    DirectManagedMemAccessFromHost = 101 => 1,
+    VirtualMemoryManagementSupported = 102 => 1,
+    HandleTypePosixFileDescriptorSupported = 103 => 1,
+    HandleTypeWin32HandleSupported = 104 => 0,
+    HandleTypeWin32KmtHandleSupported = 105 => 0,
+    MaxBlocksPerMultiprocessor = 106 => SM_BLOCKS,
+    GenericCompressionSupported = 107 => 0,
+    MaxPersistingL2CacheSize = 108 => 3 << 20,
+    MaxAccessPolicyWindowSize = 109 => (128 << 20) - 4096,
+    GpuDirectRdmaWithCudaVmmSupported = 110 => 0,
+    ReservedSharedMemoryPerBlock = 111 => RESERVED_SHARED,
+    SparseCudaArraySupported = 112 => 0,
+    ReadOnlyHostRegisterSupported = 113 => 1,
+    TimelineSemaphoreInteropSupported = 114 => 0,
+    MemoryPoolsSupported = 115 => 1,
+    GpuDirectRdmaSupported = 116 => 0,
+    GpuDirectRdmaFlushWritesOptions = 117 => 0,
+    GpuDirectRdmaWritesOrdering = 118 => 0,
+    MempoolSupportedHandleTypes = 119 => 1,
+    ClusterLaunch = 120 => 0,
+    DeferredMappingCudaArraySupported = 121 => 0,
+    CanUse64BitStreamMemOps = 122 => 1,
+    CanUseStreamWaitValueNor = 123 => 1,
+    DmaBufSupported = 124 => 0,
+    IpcEventSupported = 125 => 1,
+    MemSyncDomainCount = 126 => 1,
+    TensorMapAccessSupported = 127 => 0,
+    HandleTypeFabricSupported = 128 => 0,
+    UnifiedFunctionPointers = 129 => 0,
+    NumaConfig = 130 => 0,
+    NumaId = 131 => NO_NODE,
+    MulticastSupported = 132 => 0,
+    MpsEnabled = 133 => 0,
+    HostNumaId = 134 => 0,
+    D3d12CigSupported = 135 => 0,
+    MemDecompressAlgorithmMask = 136 => 0,
+    MemDecompressMaxLength = 137 => 0,
+    VulkanCigSupported = 138 => 0,
+    GpuPciDeviceId = 139 => 0,
+    GpuPciSubsystemId = 140 => 0,
+    HostNumaVirtualMemoryManagementSupported = 141 => 1,
+    HostNumaMemoryPoolsSupported = 142 => 1,
+    HostNumaMultinodeIpcSupported = 143 => 0,
+    HostMemoryPoolsSupported = 144 => 1,
+    HostVirtualMemoryManagementSupported = 145 => 1,
+    HostAllocDmaBufSupported = 146 => 0,
+    OnlyPartialHostNativeAtomicSupported = 147 => 0,
+}

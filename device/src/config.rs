@@ -1,0 +1,119 @@
+//! The `ROUGE_*` variables, apart from the cache's own. One that is empty counts as unset, and a
+//! bad value is an error that says what would do.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use crate::{Error, Result, Status};
+
+/// What stands behind a CUDA device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    Cpu,
+    Cuda,
+}
+
+/// How kernels are run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// The best code that is at hand.
+    Auto,
+    Cranelift,
+    Llvm,
+    Interp,
+}
+
+const DEVICE_KINDS: &[(&str, DeviceKind)] = &[("cpu", DeviceKind::Cpu), ("cuda", DeviceKind::Cuda)];
+const TIERS: &[(&str, Tier)] = &[
+    ("auto", Tier::Auto),
+    ("cranelift", Tier::Cranelift),
+    ("llvm", Tier::Llvm),
+    ("interp", Tier::Interp),
+];
+
+/// The user's settings, with defaults filled in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// `ROUGE_DEVICES`; empty if the choice is left to Rouge.
+    pub devices: Vec<DeviceKind>,
+    /// `ROUGE_TIER`
+    pub tier: Tier,
+    /// `ROUGE_THREADS`
+    pub threads: NonZero<usize>,
+    /// `ROUGE_DUMP`
+    pub dump_dir: Option<PathBuf>,
+}
+
+impl Config {
+    /// Reads the environment.
+    pub fn from_env() -> Result<Config> {
+        Config::from_variables(|name| std::env::var_os(name))
+    }
+
+    fn from_variables(lookup: impl Fn(&str) -> Option<std::ffi::OsString>) -> Result<Config> {
+        let path = |name: &str| lookup(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let text = |name: &str| path(name).map(|value| value.to_string_lossy().trim().to_owned());
+        let cpus = || std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+        Ok(Config {
+            devices: DeviceKind::parse_list(&text("ROUGE_DEVICES").unwrap_or_default())?,
+            tier: text("ROUGE_TIER").map_or(Ok(Tier::Auto), |t| choose("ROUGE_TIER", &t, TIERS))?,
+            threads: text("ROUGE_THREADS").map_or_else(|| Ok(cpus()), |t| parse_threads(&t))?,
+            // The program may change its folder later.
+            dump_dir: path("ROUGE_DUMP").and_then(|path| std::path::absolute(path).ok()),
+        })
+    }
+}
+
+impl DeviceKind {
+    /// Parses a value of `ROUGE_DEVICES`.
+    pub fn parse_list(list: &str) -> Result<Vec<DeviceKind>> {
+        let words = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|w| !w.is_empty());
+        words.map(|word| choose("ROUGE_DEVICES", word, DEVICE_KINDS)).collect()
+    }
+}
+
+impl std::fmt::Display for Tier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        TIERS.iter().filter(|(_, tier)| tier == self).try_for_each(|(name, _)| f.write_str(name))
+    }
+}
+
+fn invalid(variable: &str, value: &str, wanted: &str) -> Error {
+    Status::InitializationError.because(format!("{variable} is `{value}`, but must be {wanted}"))
+}
+
+fn choose<T: Copy>(variable: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
+    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+    chosen.map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+        invalid(variable, word, &format!("one of: {}", names.join(", ")))
+    })
+}
+
+fn parse_threads(text: &str) -> Result<NonZero<usize>> {
+    let threads = text.parse::<NonZero<usize>>().ok().filter(|threads| threads.get() <= 4096);
+    threads.ok_or_else(|| invalid("ROUGE_THREADS", text, "a number from 1 to 4096"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config(variables: &[(&str, &str)]) -> Result<Config> {
+        Config::from_variables(|name| Some(variables.iter().find(|v| v.0 == name)?.1.into()))
+    }
+
+    #[test]
+    fn devices_are_split_on_spaces_and_commas_in_any_case() {
+        let devices = config(&[("ROUGE_DEVICES", " CPU,cpu  Cuda")]).unwrap().devices;
+        assert_eq!(devices, [DeviceKind::Cpu, DeviceKind::Cpu, DeviceKind::Cuda]);
+    }
+
+    #[test]
+    fn an_unknown_value_lists_the_choices() {
+        let error = config(&[("ROUGE_DEVICES", "cpu tpu")]).unwrap_err();
+        assert_eq!(error.to_string(), "ROUGE_DEVICES is `tpu`, but must be one of: cpu, cuda");
+        assert!(config(&[("ROUGE_TIER", "gcc")]).is_err());
+        assert!(config(&[("ROUGE_THREADS", "0")]).is_err());
+    }
+}

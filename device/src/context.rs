@@ -1,0 +1,283 @@
+//! A context: the owner of allocations, modules and streams, and the scope of a kernel's fault.
+//!
+//! A fault is *sticky*: the work that is still queued is dropped, and every later call fails with
+//! the same code until the context is reset. A reset keeps the context's identity but begins a new
+//! *life*, in which the streams, events and modules of the old one are invalid.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
+
+use parking_lot::Mutex;
+
+use crate::kernel::{Heap, Output};
+use crate::platform::platform;
+use crate::stream::Order;
+use crate::{
+    Device, Error, Library, Module, Result, Status, Stream, StreamKind, memory, unique_id,
+};
+
+/// The most that each thread's stack may be, in bytes.
+const MAX_STACK: u64 = 512 << 10;
+
+pub struct Context {
+    id: u64,
+    device: &'static Device,
+    active: AtomicBool,
+    life: AtomicU64,
+    /// The code of the sticky error, or zero.
+    failure: AtomicU32,
+    settings: Mutex<Settings>,
+    contents: Mutex<Contents>,
+    pub(crate) order: Mutex<Order>,
+    pub(crate) output: Output,
+    pub(crate) heap: Heap,
+}
+
+/// What a reset throws away. Much of it points back at the context.
+#[derive(Default)]
+struct Contents {
+    /// By the thread that each is for, or zero for the legacy stream.
+    default_streams: HashMap<u64, Arc<Stream>>,
+    /// By library.
+    modules: HashMap<u64, Arc<Module>>,
+    peers: HashSet<u64>,
+}
+
+/// A context's flags, preferences and limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// `CUctx_flags`, which change nothing here.
+    pub flags: u32,
+    /// `CUfunc_cache`, which changes nothing here.
+    pub cache_preference: u32,
+    limits: [u64; 7],
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { flags: 0, cache_preference: 0, limits: [1024, 8 << 20, 8 << 20, 2, 2048, 64, 0] }
+    }
+}
+
+/// A limit of a context, numbered as in `CUlimit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    StackSize,
+    PrintfFifoSize,
+    MallocHeapSize,
+    DeviceSyncDepth,
+    PendingLaunchCount,
+    L2FetchGranularity,
+    PersistingL2Size,
+}
+
+impl Limit {
+    /// The limit with this number.
+    pub fn from_code(code: u32) -> Option<Limit> {
+        use Limit::*;
+        let all = [
+            StackSize,
+            PrintfFifoSize,
+            MallocHeapSize,
+            DeviceSyncDepth,
+            PendingLaunchCount,
+            L2FetchGranularity,
+            PersistingL2Size,
+        ];
+        all.get(code as usize).copied()
+    }
+}
+
+impl Context {
+    /// A new context, apart from the device's primary one.
+    pub fn new(device: &'static Device) -> Arc<Context> {
+        let context = Context::inactive(device);
+        context.activate();
+        context
+    }
+
+    pub(crate) fn inactive(device: &'static Device) -> Arc<Context> {
+        let (active, life, failure, settings, contents, order, output, heap) = Default::default();
+        let id = unique_id();
+        Arc::new(Context {
+            id,
+            device,
+            active,
+            life,
+            failure,
+            settings,
+            contents,
+            order,
+            output,
+            heap,
+        })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// Whether it is its device's primary context.
+    pub fn is_primary(&self) -> bool {
+        self.device.primary().id == self.id
+    }
+
+    /// Whether it has been retained or created, and not destroyed since.
+    pub fn is_active(&self) -> bool {
+        self.active.load(Relaxed)
+    }
+
+    pub(crate) fn activate(&self) {
+        self.active.store(true, Relaxed);
+    }
+
+    /// A number that changes with each reset.
+    pub fn life(&self) -> u64 {
+        self.life.load(Relaxed)
+    }
+
+    /// Fails if the context is destroyed, or a kernel of its has faulted.
+    pub fn check(&self) -> Result {
+        Status::ContextIsDestroyed.unless(self.is_active())?;
+        self.failure().map_or(Ok(()), |status| Err(status.into()))
+    }
+
+    /// As [`Context::check`], for something that was made in the life `life`.
+    pub(crate) fn check_life(&self, life: u64) -> Result {
+        Status::ContextIsDestroyed.unless(life == self.life())?;
+        self.check()
+    }
+
+    pub(crate) fn failure(&self) -> Option<Status> {
+        Status::from_code(self.failure.load(Acquire))
+    }
+
+    /// Records a fault. Only the first is kept, and told to the user.
+    pub(crate) fn fail(&self, error: Error) {
+        let first = self.failure.compare_exchange(0, error.status as u32, Release, Relaxed).is_ok();
+        if first && let Some(message) = error.message {
+            tracing::error!("{message}");
+        }
+    }
+
+    /// Waits for all the work that has been submitted.
+    pub fn synchronize(&self) -> Result {
+        self.drain()?;
+        self.settle()
+    }
+
+    /// As [`Context::synchronize`], but whether the work failed is no concern of the caller's.
+    pub(crate) fn drain(&self) -> Result {
+        let pending = self.order.lock().pending();
+        pending.iter().try_for_each(|task| platform().engine.wait(task))
+    }
+
+    /// Does what follows any wait: shows what kernels printed, and reports their fault.
+    pub(crate) fn settle(&self) -> Result {
+        self.output.flush();
+        memory::trim_pools();
+        self.check()
+    }
+
+    /// Shows what kernels have printed so far.
+    pub fn flush_output(&self) {
+        self.output.flush();
+    }
+
+    /// Waits for its work, and then frees all that it holds and forgets its fault.
+    pub fn reset(&self) {
+        if let Err(error) = self.drain() {
+            return tracing::error!("{error}");
+        }
+        self.output.flush();
+        self.life.fetch_add(1, Relaxed);
+        drop(std::mem::take(&mut *self.contents.lock()));
+        memory::free_all(self);
+        self.heap.clear();
+        *self.settings.lock() = Settings::default();
+        self.failure.store(0, Relaxed);
+    }
+
+    /// Resets it, and refuses further use.
+    pub fn destroy(&self) {
+        self.reset();
+        self.active.store(false, Relaxed);
+    }
+
+    pub fn settings(&self) -> Settings {
+        *self.settings.lock()
+    }
+
+    /// Changes the flags or preferences.
+    pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.settings.lock());
+    }
+
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.settings.lock().limits[limit as usize]
+    }
+
+    /// Sets a limit, rounded as a GPU rounds it.
+    pub fn set_limit(&self, limit: Limit, value: u64) -> Result {
+        let value = match limit {
+            Limit::StackSize => (value <= MAX_STACK).then(|| value.next_multiple_of(16)),
+            Limit::MallocHeapSize => {
+                Status::MemoryAllocation.unless(value <= memory::available())?;
+                (!self.heap.is_in_use() || value == self.limit(limit)).then_some(value)
+            }
+            Limit::L2FetchGranularity => (value <= 128).then_some(value),
+            _ => Some(value),
+        };
+        self.settings.lock().limits[limit as usize] = value.ok_or(Status::InvalidValue)?;
+        Ok(())
+    }
+
+    /// The stream that waits for all the blocking ones, and that they wait for.
+    pub fn legacy_stream(self: &Arc<Self>) -> Arc<Stream> {
+        self.default_stream(0, StreamKind::Legacy)
+    }
+
+    /// The calling thread's default stream.
+    pub fn per_thread_stream(self: &Arc<Self>) -> Arc<Stream> {
+        thread_local!(static THREAD: u64 = unique_id());
+        self.default_stream(THREAD.with(|id| *id), StreamKind::Blocking)
+    }
+
+    fn default_stream(self: &Arc<Self>, thread: u64, kind: StreamKind) -> Arc<Stream> {
+        let streams = &mut self.contents.lock().default_streams;
+        streams.entry(thread).or_insert_with(|| Stream::new(self, kind, 0)).clone()
+    }
+
+    /// A library as a module of this context. The first call gives its variables their memory.
+    pub fn module(self: &Arc<Self>, library: &Arc<Library>) -> Result<Arc<Module>> {
+        let modules = &mut self.contents.lock().modules;
+        if let Some(module) = modules.get(&library.id()) {
+            return Ok(module.clone());
+        }
+        let module = Module::new(self, library)?;
+        modules.insert(library.id(), module.clone());
+        library.note_user(self);
+        Ok(module)
+    }
+
+    /// Forgets a library's module. Kernels of it that are queued still run.
+    pub(crate) fn unload(&self, library: &Library) {
+        let module = self.contents.lock().modules.remove(&library.id());
+        drop(module);
+    }
+
+    /// Turns access to another device's memory on or off. Kernels can reach it either way.
+    pub fn set_peer_access(&self, peer: &Context, enabled: bool) -> Result {
+        Status::InvalidDevice.unless(peer.device.ordinal() != self.device.ordinal())?;
+        let peers = &mut self.contents.lock().peers;
+        match enabled {
+            true => Status::PeerAccessAlreadyEnabled.unless(peers.insert(peer.id)),
+            false => Status::PeerAccessNotEnabled.unless(peers.remove(&peer.id)),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! A failure: the code that the program gets, and the cause that its user is told.
+//!
+//! An error has a message when the code alone would leave the user guessing. One that programs
+//! provoke on purpose, such as "not ready", has none.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Status;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub status: Status,
+    pub message: Option<Arc<str>>,
+}
+
+impl Status {
+    /// This status, with its cause.
+    pub fn because(self, cause: impl fmt::Display) -> Error {
+        Error { status: self, message: Some(cause.to_string().into()) }
+    }
+
+    /// Fails with this status unless `condition` holds.
+    pub fn unless(self, condition: bool) -> Result {
+        if condition { Ok(()) } else { Err(self.into()) }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Error {
+        Error { status, message: None }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Error {
+        match error.kind() {
+            std::io::ErrorKind::OutOfMemory => Status::MemoryAllocation.into(),
+            _ => Status::OperatingSystem.because(error),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.message {
+            Some(message) => f.write_str(message),
+            None => f.write_str(&self.status.description().to_string_lossy()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Runs `body`, and turns a panic into an error.
+pub fn catch_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Status::Unknown.because("Rouge met a bug of its own, shown above")))
+}

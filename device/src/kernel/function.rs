@@ -1,0 +1,244 @@
+//! A kernel in a context: its attributes, and how many of its blocks a multiprocessor holds.
+//!
+//! A CPU has no register file to run out of, so every kernel reports the same few registers, and
+//! occupancy follows from threads and shared memory alone.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rouge_translator::abi::WARP;
+
+use super::module::Variables;
+use crate::attribute::*;
+use crate::platform::platform;
+use crate::{Context, Device, Kernel, Module, Result, Status};
+
+/// As many as let a multiprocessor hold all its threads.
+const REGISTERS: u32 = 32;
+/// Shared memory is given out in multiples of this.
+const SHARED_UNIT: u64 = 128;
+
+pub struct Function {
+    context: Arc<Context>,
+    life: u64,
+    kernel: Arc<Kernel>,
+    pub(super) variables: Arc<Variables>,
+    /// These come before the kernel's.
+    preferences: Mutex<Preferences>,
+}
+
+/// The attributes that the program has set.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preferences {
+    max_dynamic_shared: Option<u32>,
+    carveout: Option<i32>,
+}
+
+/// A property of a kernel, numbered as in `CUfunction_attribute`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionAttribute {
+    MaxThreads,
+    SharedSize,
+    ConstSize,
+    LocalSize,
+    Registers,
+    PtxVersion,
+    BinaryVersion,
+    CacheMode,
+    MaxDynamicShared,
+    Carveout,
+    /// Any of those about clusters, which this device has none of.
+    Cluster,
+}
+
+impl FunctionAttribute {
+    /// The attribute with this number.
+    pub fn from_code(code: u32) -> Option<FunctionAttribute> {
+        use FunctionAttribute::*;
+        let sizes = [MaxThreads, SharedSize, ConstSize, LocalSize, Registers];
+        let others = [PtxVersion, BinaryVersion, CacheMode, MaxDynamicShared, Carveout];
+        sizes.into_iter().chain(others).chain([Cluster; 6]).nth(code as usize)
+    }
+}
+
+/// A kernel's attributes, laid out as `cudaFuncAttributes` starts.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionAttributes {
+    /// Of shared, constant and local memory.
+    sizes: [u64; 3],
+    numbers: [i32; 7],
+    cluster: [i32; 6],
+}
+
+impl Kernel {
+    /// An attribute, as it is on a device unless a function says otherwise.
+    pub fn attribute(&self, attribute: FunctionAttribute, device: &Device) -> i32 {
+        self.attribute_with(attribute, self.preferences_on(device))
+    }
+
+    /// Sets an attribute for every context of a device.
+    pub fn set_attribute(
+        &self,
+        attribute: FunctionAttribute,
+        value: i32,
+        device: &Device,
+    ) -> Result {
+        self.prefer(attribute, value, self.preferences.lock().entry(device.ordinal()).or_default())
+    }
+
+    fn attribute_with(&self, attribute: FunctionAttribute, preferences: Preferences) -> i32 {
+        let (program, facts) = (&self.source.program, || platform().compiler.facts(self));
+        let value = match attribute {
+            FunctionAttribute::MaxThreads => self.signature().max_threads,
+            FunctionAttribute::SharedSize => facts().shared_size,
+            FunctionAttribute::ConstSize => program.const_size(),
+            FunctionAttribute::LocalSize => facts().local_size,
+            FunctionAttribute::Registers => REGISTERS,
+            FunctionAttribute::PtxVersion => program.module().target.sm,
+            FunctionAttribute::BinaryVersion => CAPABILITY.0 * 10 + CAPABILITY.1,
+            FunctionAttribute::CacheMode | FunctionAttribute::Cluster => 0,
+            FunctionAttribute::MaxDynamicShared => {
+                let default = || DEFAULT_SHARED.saturating_sub(facts().shared_size);
+                preferences.max_dynamic_shared.unwrap_or_else(default)
+            }
+            FunctionAttribute::Carveout => return preferences.carveout.unwrap_or(-1),
+        };
+        value as i32
+    }
+
+    fn prefer(&self, attribute: FunctionAttribute, value: i32, into: &mut Preferences) -> Result {
+        let room = || MAX_SHARED.saturating_sub(platform().compiler.facts(self).shared_size) as i32;
+        match attribute {
+            FunctionAttribute::MaxDynamicShared if (0..=room()).contains(&value) => {
+                into.max_dynamic_shared = Some(value as u32);
+            }
+            FunctionAttribute::Carveout if (-1..=100).contains(&value) => {
+                into.carveout = Some(value)
+            }
+            FunctionAttribute::Cluster if value == 0 => {}
+            _ => return Err(Status::InvalidValue.into()),
+        }
+        Ok(())
+    }
+}
+
+impl Function {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        kernel: &Arc<Kernel>,
+        variables: &Arc<Variables>,
+    ) -> Arc<Function> {
+        Arc::new(Function {
+            context: context.clone(),
+            life: context.life(),
+            kernel: kernel.clone(),
+            variables: variables.clone(),
+            preferences: Mutex::default(),
+        })
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn kernel(&self) -> &Arc<Kernel> {
+        &self.kernel
+    }
+
+    /// Whether its context has been reset since it was made.
+    pub fn is_stale(&self) -> bool {
+        self.life != self.context.life()
+    }
+
+    /// Fails if its context has been reset, or has failed.
+    pub fn check(&self) -> Result {
+        Status::InvalidResourceHandle.unless(!self.is_stale())?;
+        self.context.check()
+    }
+
+    /// The module that it is in.
+    pub fn module(&self) -> Result<Arc<Module>> {
+        self.context.module(&self.kernel.library()?)
+    }
+
+    pub fn attribute(&self, attribute: FunctionAttribute) -> i32 {
+        let own = *self.preferences.lock();
+        let inherited = self.kernel.preferences_on(self.context.device());
+        let preferences = Preferences {
+            max_dynamic_shared: own.max_dynamic_shared.or(inherited.max_dynamic_shared),
+            carveout: own.carveout.or(inherited.carveout),
+        };
+        self.kernel.attribute_with(attribute, preferences)
+    }
+
+    /// All its attributes.
+    pub fn attributes(&self) -> FunctionAttributes {
+        use FunctionAttribute::*;
+        let numbers = [
+            MaxThreads,
+            Registers,
+            PtxVersion,
+            BinaryVersion,
+            CacheMode,
+            MaxDynamicShared,
+            Carveout,
+        ];
+        FunctionAttributes {
+            sizes: [SharedSize, ConstSize, LocalSize].map(|size| self.attribute(size) as u64),
+            numbers: numbers.map(|number| self.attribute(number)),
+            cluster: [0; 6],
+        }
+    }
+
+    pub fn set_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
+        self.kernel.prefer(attribute, value, &mut self.preferences.lock())
+    }
+
+    /// How many blocks a multiprocessor holds at once; zero if such a block cannot be launched.
+    pub fn occupancy(&self, threads: u32, dynamic_shared: u64) -> Result<u32> {
+        Status::InvalidValue.unless(threads > 0)?;
+        let limit = |attribute| self.attribute(attribute) as u64;
+        if u64::from(threads) > limit(FunctionAttribute::MaxThreads)
+            || dynamic_shared > limit(FunctionAttribute::MaxDynamicShared)
+        {
+            return Ok(0);
+        }
+        let shared = (self.fixed_shared() + dynamic_shared).next_multiple_of(SHARED_UNIT);
+        let by_shared = (u64::from(SM_SHARED) / shared) as u32;
+        Ok(SM_BLOCKS.min(SM_THREADS / threads.next_multiple_of(WARP)).min(by_shared))
+    }
+
+    /// The most dynamic shared memory with which a multiprocessor still holds `blocks` blocks.
+    pub fn dynamic_shared_for(&self, blocks: u32, threads: u32) -> Result<u64> {
+        Status::InvalidValue.unless(blocks > 0 && blocks <= self.occupancy(threads, 0)?)?;
+        let share = u64::from(SM_SHARED / blocks) / SHARED_UNIT * SHARED_UNIT;
+        let limit = self.attribute(FunctionAttribute::MaxDynamicShared) as u64;
+        Ok((share - self.fixed_shared()).min(limit))
+    }
+
+    /// The block size of at most `limit` threads that keeps most threads resident, as the number
+    /// of blocks that fill the device and that size. A limit of zero is none.
+    pub fn best_block(
+        &self,
+        limit: u32,
+        dynamic_shared: impl Fn(u32) -> u64,
+    ) -> Result<(u32, u32)> {
+        let most = self.kernel.signature().max_threads;
+        let largest = if limit == 0 { most } else { limit.min(most) };
+        let mut best = (0, 0);
+        for warps in (1..=largest.div_ceil(WARP)).rev() {
+            let threads = (warps * WARP).min(largest);
+            let blocks = self.occupancy(threads, dynamic_shared(threads))?;
+            if blocks * threads > best.0 * best.1 {
+                best = (blocks, threads);
+            }
+        }
+        Ok((best.0 * self.context.device().multiprocessors(), best.1))
+    }
+
+    /// The shared memory that each block takes apart from the dynamic part.
+    fn fixed_shared(&self) -> u64 {
+        self.attribute(FunctionAttribute::SharedSize) as u64 + u64::from(RESERVED_SHARED)
+    }
+}

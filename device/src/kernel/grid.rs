@@ -1,0 +1,229 @@
+//! One run of a launch: its blocks, shared out among threads.
+//!
+//! Blocks start in ascending order, from one counter. A thread takes them in chunks that grow
+//! until one lasts long enough to hide the cost of taking it, and shrink towards the end.
+//!
+//! A kernel that polls may be waiting for any block before it, so its blocks are taken singly. One
+//! that yields is *parked* with its worker, and any thread resumes it. The thread goes on to start
+//! further blocks too, since it may be one of those that is waited for.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rouge_translator::runtime::{self, Code, Outcome, Params, Worker};
+
+use super::host::Services;
+use crate::engine::{Job, Task, Turn, enclose_trapping};
+use crate::platform::platform;
+use crate::{Launch, Result};
+
+/// How long a chunk should last.
+const CHUNK_TIME: Duration = Duration::from_micros(100);
+/// How long a thread polls in vain before it offers its CPU to the system's other threads.
+const PATIENCE: Duration = Duration::from_micros(500);
+/// The most blocks that are parked at once, unless the launch is cooperative. Programs that build
+/// their own grid barrier count on a GPU holding hundreds.
+const MAX_PARKED: usize = 1024;
+/// The most workers that are kept for later, apart from one for each thread.
+const SPARE_WORKERS: usize = 128;
+
+static WORKERS: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
+
+pub(crate) struct Grid {
+    launch: Arc<Launch>,
+    services: Services,
+    /// Made when the first block starts, since many launches may be waiting.
+    params: OnceLock<Params>,
+    blocks: u64,
+    /// The first block that has not started.
+    next: AtomicU64,
+    parked: Mutex<VecDeque<Parked>>,
+    /// The length of `parked`.
+    parked_count: AtomicUsize,
+}
+
+/// A block that has yielded. It keeps the code that it started with.
+struct Parked {
+    worker: Worker,
+    code: Arc<Code>,
+    ctaid: [u32; 3],
+}
+
+impl Grid {
+    pub fn new(launch: Arc<Launch>, queue: u64) -> Grid {
+        let (params, next, parked, parked_count) = Default::default();
+        let (services, blocks) = (Services::new(&launch, queue), launch.config().blocks());
+        Grid { launch, services, params, blocks, next, parked, parked_count }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.launch.function().context().failure().is_some()
+    }
+
+    fn ctaid(&self, index: u64) -> [u32; 3] {
+        let [x, y, _] = self.launch.config().grid.map(u64::from);
+        [index % x, index / x % y, index / (x * y)].map(|n| n as u32)
+    }
+
+    /// Takes up to `most` blocks, but no more than a small share of those that are left.
+    fn claim(&self, most: u64) -> std::ops::Range<u64> {
+        let left = self.blocks.saturating_sub(self.next.load(Relaxed));
+        let share = left / (4 * platform().engine.threads() as u64);
+        let count = most.min(share).max(1);
+        let first = if left > 0 { self.next.fetch_add(count, Relaxed) } else { self.blocks };
+        first..self.blocks.min(first + count)
+    }
+
+    fn park(&self, block: Parked) {
+        let mut parked = self.parked.lock();
+        parked.push_back(block);
+        self.parked_count.store(parked.len(), Relaxed);
+    }
+
+    fn unpark(&self) -> Option<Parked> {
+        let mut parked = self.parked.lock();
+        let block = parked.pop_front();
+        self.parked_count.store(parked.len(), Relaxed);
+        block
+    }
+}
+
+impl Job for Grid {
+    fn has_work(&self) -> bool {
+        let left = self.next.load(Relaxed) < self.blocks || self.parked_count.load(Relaxed) > 0;
+        left && !self.has_failed()
+    }
+
+    fn run(&self, turn: &Turn) {
+        if !self.has_work() {
+            return;
+        }
+        let (config, function) = (self.launch.config(), self.launch.function());
+        let launch = runtime::Launch {
+            grid: config.grid,
+            block: config.block,
+            dynamic_shared_size: config.dynamic_shared as u32,
+            stack_size: self.launch.stack_size,
+            params: self.params.get_or_init(|| Params::new(self.launch.arguments())),
+            constants: function.variables.constants,
+            symbols: &function.variables.symbols,
+            host: &self.services,
+        };
+        let mut runner =
+            Runner { grid: self, launch, worker: take_worker(), ctaid: Cell::default() };
+        match enclose_trapping(|| runner.run(turn)) {
+            Ok(()) => keep_worker(runner.worker),
+            Err(error) => {
+                let (kernel, [x, y, z]) = (function.kernel(), runner.ctaid.get());
+                let message = format!("kernel `{kernel}` failed in block ({x}, {y}, {z}): {error}");
+                function.context().fail(error.status.because(message));
+            }
+        }
+    }
+
+    fn width(&self) -> usize {
+        self.blocks.min(platform().engine.threads() as u64) as usize
+    }
+
+    fn sequel(&self) -> Option<Arc<Task>> {
+        self.services.children.start_next()
+    }
+}
+
+/// One thread's turn at a grid.
+struct Runner<'a> {
+    grid: &'a Grid,
+    launch: runtime::Launch<'a>,
+    worker: Worker,
+    /// The block that is running, for the message if it faults.
+    ctaid: Cell<[u32; 3]>,
+}
+
+impl Runner<'_> {
+    fn run(&mut self, turn: &Turn) -> Result {
+        let mut chunk = 1;
+        let mut progressed = Instant::now();
+        while self.grid.has_work() {
+            let code = self.grid.launch.variant.code();
+            let finished = if code.polls() { self.poll(&code)? } else { self.start(&code, chunk)? };
+            let elapsed = progressed.elapsed();
+            if finished > 0 {
+                chunk = if elapsed < CHUNK_TIME { 4 * finished } else { finished.div_ceil(2) };
+                progressed += elapsed;
+            } else if turn.is_contended() {
+                break;
+            } else if elapsed > PATIENCE {
+                std::thread::yield_now();
+                progressed = Instant::now();
+            }
+            if turn.is_over() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts up to `most` blocks, and returns how many of them finished.
+    fn start(&mut self, code: &Arc<Code>, most: u64) -> Result<u64> {
+        let blocks = self.grid.claim(most);
+        let [width, height, _] = self.launch.grid;
+        let mut ctaid = self.grid.ctaid(blocks.start);
+        let mut finished = 0;
+        for _ in blocks {
+            self.ctaid.set(ctaid);
+            // SAFETY: the CUDA program answers for its kernels, and a fault is caught.
+            match unsafe { self.worker.run(code, &self.launch, ctaid) }? {
+                Outcome::Done => finished += 1,
+                Outcome::Yielded => {
+                    let worker = std::mem::replace(&mut self.worker, take_worker());
+                    self.grid.park(Parked { worker, code: code.clone(), ctaid });
+                }
+            }
+            ctaid = match ctaid {
+                [x, y, z] if x + 1 < width => [x + 1, y, z],
+                [_, y, z] if y + 1 < height => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
+        Ok(finished)
+    }
+
+    /// Resumes the parked blocks once each and starts one more. Returns how many finished.
+    fn poll(&mut self, code: &Arc<Code>) -> Result<u64> {
+        let grid = self.grid;
+        if grid.launch.config().cooperative && grid.next.load(Relaxed) < grid.blocks {
+            return self.start(code, 1);
+        }
+        let mut finished = 0;
+        for mut block in (0..grid.parked_count.load(Relaxed)).map_while(|_| grid.unpark()) {
+            self.ctaid.set(block.ctaid);
+            // SAFETY: as in `start`, where the block began with this code and this launch.
+            match unsafe { block.worker.resume(&block.code, &self.launch) }? {
+                Outcome::Yielded => grid.park(block),
+                Outcome::Done => {
+                    finished += 1;
+                    keep_worker(block.worker);
+                }
+            }
+        }
+        if grid.parked_count.load(Relaxed) < MAX_PARKED {
+            finished += self.start(code, 1)?;
+        }
+        Ok(finished)
+    }
+}
+
+fn take_worker() -> Worker {
+    WORKERS.lock().pop().unwrap_or_default()
+}
+
+fn keep_worker(worker: Worker) {
+    let mut workers = WORKERS.lock();
+    if workers.len() < platform().engine.threads() + SPARE_WORKERS {
+        workers.push(worker);
+    }
+}

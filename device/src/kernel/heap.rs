@@ -1,0 +1,59 @@
+//! The heap behind `malloc` and `free` in kernels. It gets its memory at the first `malloc`.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use crate::Address;
+use crate::memory::{Block, FreeRanges, Kind};
+
+/// The least alignment, and the unit of size.
+const GRAIN: u64 = 16;
+
+#[derive(Default)]
+pub(crate) struct Heap(Mutex<Option<State>>);
+
+struct State {
+    free: FreeRanges,
+    /// The range that was taken for each address given out.
+    live: HashMap<Address, Range<Address>>,
+    _block: Block,
+}
+
+impl Heap {
+    /// Allocates from a heap of `capacity` bytes.
+    pub fn allocate(&self, size: u64, align: u64, capacity: u64) -> Option<Address> {
+        let mut state = self.0.lock();
+        if state.is_none() {
+            let (block, mut free) = (Kind::Device.block(capacity).ok()?, FreeRanges::new());
+            free.give(block.start()..block.start() + block.size());
+            *state = Some(State { free, live: HashMap::new(), _block: block });
+        }
+        let State { free, live, .. } = state.as_mut()?;
+        let align = align.max(GRAIN).checked_next_power_of_two()?;
+        let padded = size.max(1).checked_next_multiple_of(GRAIN)?.checked_add(align - GRAIN)?;
+        let start = free.take(padded)?;
+        let address = start.next_multiple_of(align);
+        live.insert(address, start..start + padded);
+        Some(address)
+    }
+
+    /// Frees an allocation, or returns none if there is no such one.
+    pub fn free(&self, address: Address) -> Option<()> {
+        let mut state = self.0.lock();
+        let State { free, live, .. } = state.as_mut()?;
+        free.give(live.remove(&address)?);
+        Some(())
+    }
+
+    /// Whether its size is fixed by now.
+    pub fn is_in_use(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
+    /// Frees everything.
+    pub fn clear(&self) {
+        *self.0.lock() = None;
+    }
+}

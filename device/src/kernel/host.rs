@@ -1,0 +1,115 @@
+//! What the device does for a running kernel.
+
+use std::io::Write;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, LazyLock};
+use std::time::{Instant, SystemTime};
+
+use rouge_translator::ir::RoutineData;
+use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
+
+use super::children::Children;
+use crate::{Context, Error, Launch, Limit, Status, unique_id};
+
+/// The device, as one run of a launch sees it.
+pub(super) struct Services {
+    context: Arc<Context>,
+    grid_id: u64,
+    /// Where the blocks of a cooperative launch meet.
+    workspace: Option<Box<[AtomicU64; 8]>>,
+    pub children: Children,
+}
+
+impl Services {
+    pub fn new(launch: &Launch, queue: u64) -> Services {
+        Services {
+            context: launch.function().context().clone(),
+            grid_id: unique_id(),
+            workspace: launch.config().cooperative.then(Box::default),
+            children: Children::new(launch.function(), queue),
+        }
+    }
+}
+
+impl Host for Services {
+    fn print(&self, text: &[u8]) {
+        self.context.output.push(text, self.context.limit(Limit::PrintfFifoSize));
+    }
+
+    fn report_assertion(&self, line: &str) {
+        let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    }
+
+    fn malloc(&self, size: u64, align: u64) -> u64 {
+        let capacity = self.context.limit(Limit::MallocHeapSize);
+        self.context.heap.allocate(size, align, capacity).unwrap_or(0)
+    }
+
+    fn free(&self, address: u64) -> Result<(), Fault> {
+        let message = || format!("free({address:#x}) of memory that malloc did not give");
+        self.context.heap.free(address).ok_or_else(|| Fault::new(FaultKind::Trap, message()))
+    }
+
+    fn call(
+        &self,
+        routine: &RoutineData,
+        caller: Caller,
+        args: &[u64],
+        results: &mut [u64],
+    ) -> Result<(), Fault> {
+        let name = &*routine.name;
+        match name
+            .strip_prefix("__cudaCDP2")
+            .and_then(|call| self.children.call(call, caller, args))
+        {
+            Some(result) => {
+                results.fill(result);
+                Ok(())
+            }
+            None => Err(Fault::new(FaultKind::Unsupported, format!("`{name}` is not supported"))),
+        }
+    }
+
+    fn envreg(&self, index: u32) -> u32 {
+        let workspace = self.workspace.as_ref().map_or(0, |words| words.as_ptr() as u64);
+        match index {
+            1 => (workspace >> 32) as u32,
+            2 => workspace as u32,
+            _ => 0,
+        }
+    }
+
+    fn nanoseconds(&self) -> u64 {
+        static START: LazyLock<(Instant, u64)> = LazyLock::new(|| {
+            let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+            (Instant::now(), since_epoch.as_nanos() as u64)
+        });
+        START.1 + START.0.elapsed().as_nanos() as u64
+    }
+
+    fn grid_id(&self) -> u64 {
+        self.grid_id
+    }
+
+    fn multiprocessors(&self) -> u32 {
+        self.context.device().multiprocessors()
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Error {
+        let status = match fault.kind {
+            FaultKind::Trap => Status::LaunchFailure,
+            FaultKind::Assert => Status::Assert,
+            FaultKind::Deadlock => Status::LaunchTimeout,
+            FaultKind::StackOverflow | FaultKind::IllegalAddress => Status::IllegalAddress,
+            FaultKind::BadCall => Status::InvalidPc,
+            FaultKind::MisalignedAddress => Status::MisalignedAddress,
+            FaultKind::IllegalInstruction => Status::IllegalInstruction,
+            FaultKind::OutOfMemory => Status::LaunchOutOfResources,
+            FaultKind::Unsupported => Status::NotSupported,
+            FaultKind::Internal => Status::Unknown,
+        };
+        status.because(fault.message)
+    }
+}

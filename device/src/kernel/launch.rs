@@ -1,0 +1,123 @@
+//! A launch: a function with its shape and arguments, checked as a GPU checks it, and compiled.
+
+use std::sync::Arc;
+
+use rouge_translator::abi::MAX_THREADS;
+
+use super::tiering::Variant;
+use crate::attribute::{MAX_BLOCK, MAX_GRID};
+use crate::platform::platform;
+use crate::{Function, FunctionAttribute, Limit, Result, Status};
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// The bytes of dynamic shared memory.
+    pub dynamic_shared: u64,
+    /// Whether all the blocks must be resident together.
+    pub cooperative: bool,
+}
+
+impl LaunchConfig {
+    /// How many blocks there are, in a grid that has been checked.
+    pub(super) fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&n| u64::from(n)).product()
+    }
+}
+
+pub struct Launch {
+    function: Arc<Function>,
+    config: LaunchConfig,
+    arguments: Vec<u8>,
+    pub(super) variant: Arc<Variant>,
+    pub(super) stack_size: u32,
+}
+
+impl Launch {
+    /// Checks a launch, and compiles its kernel if there is no code for it yet. `arguments` are
+    /// laid out as the kernel's signature says.
+    pub fn new(
+        function: Arc<Function>,
+        config: LaunchConfig,
+        arguments: Vec<u8>,
+    ) -> Result<Arc<Launch>> {
+        function.check()?;
+        let kernel = function.kernel();
+        let refuse = |status: Status, cause: String| {
+            Err(status.because(format!("cannot launch `{kernel}`: {cause}")))
+        };
+        if let Err((status, cause)) = check_shape(&function, &config) {
+            return refuse(status, cause);
+        }
+        let variant = platform().compiler.variant(kernel, config.block)?;
+        if let Err((status, cause)) = check_resources(&function, &config) {
+            return refuse(status, cause);
+        }
+        let stack_size = function.context().limit(Limit::StackSize) as u32;
+        Ok(Arc::new(Launch { function, config, arguments, variant, stack_size }))
+    }
+
+    pub fn function(&self) -> &Arc<Function> {
+        &self.function
+    }
+
+    pub fn config(&self) -> &LaunchConfig {
+        &self.config
+    }
+
+    pub fn arguments(&self) -> &[u8] {
+        &self.arguments
+    }
+}
+
+type Refusal = (Status, String);
+
+fn check_shape(
+    function: &Function,
+    LaunchConfig { grid, block, .. }: &LaunchConfig,
+) -> Result<(), Refusal> {
+    for (what, shape, most) in [("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)] {
+        if shape.iter().zip(most).any(|(&size, most)| size == 0 || size > most) {
+            let cause = format!("the {what} is {shape:?}, and must be from [1, 1, 1] to {most:?}");
+            return Err((Status::InvalidConfiguration, cause));
+        }
+    }
+    let (threads, signature) = (block.iter().product::<u32>(), function.kernel().signature());
+    if threads > signature.max_threads {
+        let status =
+            if threads > MAX_THREADS { Status::InvalidConfiguration } else { Status::InvalidValue };
+        let most = signature.max_threads;
+        return Err((status, format!("a block has {threads} threads, and may have {most}")));
+    }
+    match signature.required_block {
+        Some(required) if required != *block => {
+            Err((Status::InvalidValue, format!("the block is {block:?}, and must be {required:?}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_resources(function: &Function, config: &LaunchConfig) -> Result<(), Refusal> {
+    let asked = config.dynamic_shared;
+    let allowed = || function.attribute(FunctionAttribute::MaxDynamicShared) as u64;
+    if asked > 0 && asked > allowed() {
+        let cause = format!(
+            "it asks for {asked} bytes of dynamic shared memory, and its attribute \
+             MaxDynamicSharedMemorySize is {}",
+            allowed()
+        );
+        return Err((Status::InvalidValue, cause));
+    }
+    if config.cooperative {
+        let each = function.occupancy(config.block.iter().product(), asked).unwrap_or(0);
+        let resident = each * function.context().device().multiprocessors();
+        if config.blocks() > resident.into() {
+            let cause =
+                format!("it has {} blocks, and {resident} can be resident", config.blocks());
+            return Err((Status::CooperativeLaunchTooLarge, cause));
+        }
+    }
+    Ok(())
+}

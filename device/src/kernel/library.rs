@@ -1,0 +1,200 @@
+//! Loaded PTX and its kernels, apart from any context.
+//!
+//! Loading reads no function's body. A kernel is translated when it is first launched, so one that
+//! Rouge cannot translate does no harm to the others.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use rouge_ptx::{FunctionId, LoadError, image};
+use rouge_translator::front::{Program, Signature};
+
+use super::function::Preferences;
+use super::module::Storage;
+use super::tiering::Variants;
+use crate::engine::enclose;
+use crate::{Context, Device, Error, Function, Result, Status, unique_id};
+
+pub struct Library {
+    id: u64,
+    pub(super) source: Arc<Source>,
+    kernels: Vec<Arc<Kernel>>,
+    /// The `__managed__` variables, which all contexts share.
+    pub(super) managed: Mutex<Option<Arc<Storage>>>,
+    users: Mutex<Vec<Weak<Context>>>,
+}
+
+/// A module's PTX.
+pub(super) struct Source {
+    pub program: Program,
+    digest: OnceLock<blake3::Hash>,
+}
+
+impl Source {
+    /// A hash of the PTX.
+    pub fn digest(&self) -> &blake3::Hash {
+        self.digest.get_or_init(|| {
+            let mut hasher = blake3::Hasher::new();
+            for text in self.program.module().sources() {
+                hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
+            }
+            hasher.finalize()
+        })
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Error {
+        let status = match error {
+            LoadError::NoPtx => Status::NoKernelImageForDevice,
+            LoadError::Unrecognized | LoadError::Corrupt(_) => Status::InvalidKernelImage,
+            LoadError::Syntax(_) | LoadError::Link(_) => Status::InvalidPtx,
+        };
+        status.because(error)
+    }
+}
+
+impl Library {
+    /// Loads PTX, a fatbin, a cubin that carries its PTX, or what a [`Linker`](super::Linker) made.
+    pub fn load(image: &[u8]) -> Result<Arc<Library>> {
+        enclose(|| Library::new(super::linker::load(image)?))
+    }
+
+    /// Links and loads the objects of a program that was compiled in parts.
+    pub fn load_objects(objects: &[&[u8]]) -> Result<Arc<Library>> {
+        enclose(|| Library::new(image::load_objects(objects.iter().copied())?))
+    }
+
+    fn new(module: rouge_ptx::Module) -> Result<Arc<Library>> {
+        let program = Program::new(module).map_err(|error| Status::InvalidPtx.because(error))?;
+        let source = Arc::new(Source { program, digest: OnceLock::new() });
+        Ok(Arc::new_cyclic(|library| {
+            let kernels = source.program.module().kernels().enumerate();
+            let kernels = kernels.map(|(index, (id, _))| Kernel::new(library, &source, index, id));
+            let (managed, users) = Default::default();
+            Library {
+                id: unique_id(),
+                kernels: kernels.collect(),
+                source: source.clone(),
+                managed,
+                users,
+            }
+        }))
+    }
+
+    /// Fails at the first function whose body is malformed.
+    pub fn check_syntax(&self) -> Result {
+        enclose(|| {
+            self.source.program.module().check().map_err(|it| Status::InvalidPtx.because(it))
+        })
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Its kernels, in source order.
+    pub fn kernels(&self) -> &[Arc<Kernel>] {
+        &self.kernels
+    }
+
+    /// The kernel with this name.
+    pub fn kernel(&self, name: &str) -> Result<&Arc<Kernel>> {
+        let id = self.source.program.module().function(name);
+        Ok(id.and_then(|id| self.kernel_with(id)).ok_or(Status::SymbolNotFound)?)
+    }
+
+    pub(super) fn kernel_with(&self, id: FunctionId) -> Option<&Arc<Kernel>> {
+        self.kernels.get(self.kernels.binary_search_by_key(&id, |kernel| kernel.id).ok()?)
+    }
+
+    pub(crate) fn note_user(&self, context: &Arc<Context>) {
+        let mut users = self.users.lock();
+        users.retain(|user| user.strong_count() > 0 && user.as_ptr() != Arc::as_ptr(context));
+        users.push(Arc::downgrade(context));
+    }
+
+    /// Takes its module out of every context.
+    pub fn unload(&self) {
+        let users = std::mem::take(&mut *self.users.lock());
+        users.iter().filter_map(Weak::upgrade).for_each(|context| context.unload(self));
+    }
+}
+
+/// A kernel of a library, with the code that has been made for it.
+pub struct Kernel {
+    library: Weak<Library>,
+    pub(super) source: Arc<Source>,
+    /// Its place among the library's kernels.
+    pub(super) index: usize,
+    pub(super) id: FunctionId,
+    name: CString,
+    signature: Signature,
+    pub(super) variants: Variants,
+    /// By the device's ordinal.
+    pub(super) preferences: Mutex<HashMap<u32, Preferences>>,
+}
+
+impl Kernel {
+    fn new(
+        library: &Weak<Library>,
+        source: &Arc<Source>,
+        index: usize,
+        id: FunctionId,
+    ) -> Arc<Kernel> {
+        Arc::new(Kernel {
+            library: library.clone(),
+            source: source.clone(),
+            index,
+            id,
+            name: CString::new(&*source.program.module()[id].name).unwrap_or_default(),
+            signature: source.program.signature(id),
+            variants: Variants::default(),
+            preferences: Mutex::default(),
+        })
+    }
+
+    /// Its name in the PTX.
+    pub fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    /// Its parameters and launch bounds.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The library that it is in, unless that has been unloaded.
+    pub fn library(&self) -> Result<Arc<Library>> {
+        Ok(self.library.upgrade().ok_or(Status::InvalidResourceHandle)?)
+    }
+
+    /// Whether it is one of this library's.
+    pub fn is_in(&self, library: &Library) -> bool {
+        Arc::ptr_eq(&self.source, &library.source)
+    }
+
+    /// The kernel as a function of a context.
+    pub fn function(&self, context: &Arc<Context>) -> Result<Arc<Function>> {
+        Ok(context.module(&self.library()?)?.functions()[self.index].clone())
+    }
+
+    pub(super) fn preferences_on(&self, device: &Device) -> Preferences {
+        self.preferences.lock().get(&device.ordinal()).copied().unwrap_or_default()
+    }
+}
+
+/// Shows the name as the source has it.
+impl std::fmt::Display for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mangled = self.name.to_bytes();
+        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let symbol = mangled.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(mangled).ok());
+        match symbol.flatten().and_then(|symbol| symbol.demangle(&options).ok()) {
+            Some(name) => f.write_str(&name),
+            None => f.write_str(&self.name.to_string_lossy()),
+        }
+    }
+}

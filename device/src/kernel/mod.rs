@@ -1,0 +1,27 @@
+//! From PTX to running blocks.
+//!
+//! A [`Library`] and its [`Kernel`]s belong to no context, and hold the code. A [`Module`] and its
+//! [`Function`]s are the same in one context, and hold the variables. A [`Launch`] is a function
+//! with its arguments, checked and compiled, and a [`Grid`] is one run of that.
+
+mod children;
+mod function;
+mod grid;
+mod heap;
+mod host;
+mod launch;
+mod library;
+mod linker;
+mod module;
+mod output;
+mod tiering;
+
+pub use function::{Function, FunctionAttribute, FunctionAttributes};
+pub(crate) use grid::Grid;
+pub(crate) use heap::Heap;
+pub use launch::{Launch, LaunchConfig};
+pub use library::{Kernel, Library};
+pub use linker::Linker;
+pub use module::{Module, Variable};
+pub(crate) use output::Output;
+pub(crate) use tiering::Compiler;

@@ -1,0 +1,40 @@
+//! What kernels print.
+//!
+//! As on a GPU, it appears when the program next waits for the device. It goes through C's
+//! `stdout`, so that it keeps its place among what the program prints itself.
+
+use parking_lot::Mutex;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+#[derive(Default)]
+pub(crate) struct Output(Mutex<Vec<u8>>);
+
+impl Output {
+    /// Adds text. Once there is more than `capacity`, it is shown early, where a GPU would lose it.
+    pub fn push(&self, text: &[u8], capacity: u64) {
+        let mut buffer = self.0.lock();
+        buffer.extend_from_slice(text);
+        if buffer.len() as u64 > capacity {
+            show(&mut buffer);
+        }
+    }
+
+    /// Shows all that there is.
+    pub fn flush(&self) {
+        show(&mut self.0.lock());
+    }
+}
+
+fn show(buffer: &mut Vec<u8>) {
+    if !buffer.is_empty() {
+        // SAFETY: the bytes are valid for the call, and C's streams lock themselves.
+        unsafe {
+            libc::fwrite(buffer.as_ptr().cast(), 1, buffer.len(), stdout);
+            libc::fflush(stdout);
+        }
+        buffer.clear();
+    }
+}

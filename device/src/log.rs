@@ -1,0 +1,62 @@
+//! `ROUGE_LOG`: `tracing` events as lines on stderr.
+//!
+//! Programs call CUDA from exit handlers, after their thread-local storage is gone, so this
+//! subscriber uses none. Each line is one write, so lines of different threads do not mix.
+
+use std::fmt::{Debug, Write as _};
+use std::io::Write as _;
+use std::sync::Once;
+
+use tracing::field::Field;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::filter::Targets;
+
+/// Starts logging, unless it has started.
+pub fn init() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let setting = std::env::var("ROUGE_LOG").ok().filter(|setting| !setting.is_empty());
+        let parsed = setting.as_deref().unwrap_or("error").parse::<Targets>();
+        let mut filter = parsed.as_ref().cloned().unwrap_or_default();
+        if filter.default_level().is_none() {
+            filter = filter.with_default(Level::ERROR);
+        }
+        // A program that embeds this crate may have a subscriber of its own, which then stays.
+        let _ = tracing::subscriber::set_global_default(Lines { filter });
+        if let Err(error) = parsed {
+            tracing::error!("ROUGE_LOG must be a level or a filter: {error}");
+        }
+    });
+}
+
+struct Lines {
+    filter: Targets,
+}
+
+impl Subscriber for Lines {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && self.filter.would_enable(metadata.target(), metadata.level())
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut line = format!("rouge: {}:", event.metadata().level().as_str().to_lowercase());
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            let _ = match field.name() {
+                "message" => write!(line, " {value:?}"),
+                name => write!(line, " {name}={value:?}"),
+            };
+        });
+        line.push('\n');
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}

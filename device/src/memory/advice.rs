@@ -1,0 +1,97 @@
+//! Advice on where managed memory should live.
+//!
+//! There is only one memory here, so advice moves nothing. It is kept, page by page, because
+//! programs read it back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Address, Allocation, Kind, find};
+use crate::{Result, Status};
+
+const PAGE: u64 = 4096;
+
+/// Where memory may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Location {
+    Host,
+    /// The device with this ordinal.
+    Device(u32),
+}
+
+/// One piece of advice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    ReadMostly(bool),
+    Preferred(Option<Location>),
+    AccessedBy(Location, bool),
+    Prefetched(Location),
+}
+
+/// The advice that holds for every page of a range.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RangeAdvice {
+    pub read_mostly: bool,
+    pub preferred: Option<Location>,
+    pub accessed_by: Vec<Location>,
+    pub last_prefetched: Option<Location>,
+}
+
+/// The advice from each page number up to the next that is listed. Before the first there is none.
+#[derive(Default)]
+pub(super) struct Pages(BTreeMap<u64, RangeAdvice>);
+
+impl Pages {
+    /// The advice for the pages that a range touches, with no run reaching outside them.
+    fn runs(&mut self, start: Address, size: u64) -> impl Iterator<Item = &mut RangeAdvice> {
+        let (first, end) = (start / PAGE, (start + size).div_ceil(PAGE));
+        for page in [first, end] {
+            let inherited = self.0.range(..=page).next_back().map(|(_, advice)| advice.clone());
+            self.0.insert(page, inherited.unwrap_or_default());
+        }
+        self.0.range_mut(first..end).map(|(_, advice)| advice)
+    }
+}
+
+fn managed(start: Address, size: u64) -> Result<Arc<Allocation>> {
+    let holds = |it: &Arc<Allocation>| it.kind == Kind::Managed && size <= it.range.end - start;
+    Ok(find(start).filter(|it| size > 0 && holds(it)).ok_or(Status::InvalidValue)?)
+}
+
+impl Advice {
+    /// Applies it to a range of managed memory.
+    pub fn give(self, start: Address, size: u64) -> Result {
+        for run in managed(start, size)?.advice.lock().runs(start, size) {
+            match self {
+                Advice::ReadMostly(on) => run.read_mostly = on,
+                Advice::Preferred(location) => run.preferred = location,
+                Advice::Prefetched(location) => run.last_prefetched = Some(location),
+                Advice::AccessedBy(location, on) => {
+                    run.accessed_by.retain(|&other| other != location);
+                    run.accessed_by.extend(on.then_some(location));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl RangeAdvice {
+    /// What all the pages of a range of managed memory have in common.
+    pub fn of(start: Address, size: u64) -> Result<RangeAdvice> {
+        let allocation = managed(start, size)?;
+        let mut pages = allocation.advice.lock();
+        let runs = pages.runs(start, size).map(|run| run.clone());
+        let common = runs.reduce(|a, b| RangeAdvice {
+            read_mostly: a.read_mostly && b.read_mostly,
+            preferred: a.preferred.filter(|_| a.preferred == b.preferred),
+            accessed_by: a
+                .accessed_by
+                .into_iter()
+                .filter(|it| b.accessed_by.contains(it))
+                .collect(),
+            last_prefetched: a.last_prefetched.filter(|_| a.last_prefetched == b.last_prefetched),
+        });
+        Ok(common.unwrap_or_default())
+    }
+}

@@ -1,0 +1,277 @@
+//! Stream-ordered allocation.
+//!
+//! A freed block stays in its pool, with the point in its stream at which the free takes effect.
+//! That stream may have it again at once, and any other once the point is reached. So a loop that
+//! allocates and frees needs the memory of one turn, however far the program is ahead.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::{ALIGNMENT, Access, Address, Allocation, Block, Kind, Location, Origin};
+use crate::engine::Task;
+use crate::platform::platform;
+use crate::{Command, Device, Result, Status, Stream};
+
+/// The pools that have spare blocks. Work may still be using those, so this keeps them alive.
+static STOCKED: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
+
+/// A setting or a figure of a pool, numbered as in `CUmemPool_attribute`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolAttribute {
+    /// One of three switches for reuse between streams, from 0. They are only kept to be read.
+    Reuse(usize),
+    /// How many bytes it may hold after a wait.
+    ReleaseThreshold,
+    Reserved,
+    MostReserved,
+    Used,
+    MostUsed,
+}
+
+impl PoolAttribute {
+    /// The attribute with this number.
+    pub fn from_code(code: u32) -> Option<PoolAttribute> {
+        use PoolAttribute::*;
+        let all = [
+            Reuse(0),
+            Reuse(1),
+            Reuse(2),
+            ReleaseThreshold,
+            Reserved,
+            MostReserved,
+            Used,
+            MostUsed,
+        ];
+        all.get(code.checked_sub(1)? as usize).copied()
+    }
+}
+
+pub struct Pool {
+    device: &'static Device,
+    kind: Kind,
+    /// The most bytes that it may have out at once.
+    capacity: u64,
+    permanent: bool,
+    destroyed: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    spares: Vec<Spare>,
+    reuse_forbidden: [bool; 3],
+    release_threshold: u64,
+    reserved: Gauge,
+    used: Gauge,
+    grants: BTreeMap<Location, Access>,
+}
+
+struct Spare {
+    block: Arc<Block>,
+    /// The point at which it is free.
+    after: Option<Arc<Task>>,
+}
+
+impl Spare {
+    fn is_free(&self) -> bool {
+        self.after.as_ref().is_none_or(|task| task.is_done())
+    }
+}
+
+/// A quantity and its high-water mark.
+#[derive(Default)]
+struct Gauge {
+    now: u64,
+    most: u64,
+}
+
+impl Gauge {
+    fn add(&mut self, amount: u64) {
+        self.now += amount;
+        self.most = self.most.max(self.now);
+    }
+}
+
+impl Pool {
+    /// A pool that lends at most `capacity` bytes at a time, if that is given.
+    pub fn new(device: &'static Device, kind: Kind, capacity: Option<u64>) -> Arc<Pool> {
+        Pool::with(device, kind, capacity.unwrap_or(u64::MAX), false)
+    }
+
+    /// A default pool, which cannot be destroyed.
+    pub fn permanent(device: &'static Device, kind: Kind) -> Arc<Pool> {
+        Pool::with(device, kind, u64::MAX, true)
+    }
+
+    fn with(device: &'static Device, kind: Kind, capacity: u64, permanent: bool) -> Arc<Pool> {
+        let (destroyed, state) = Default::default();
+        Arc::new(Pool { device, kind, capacity, permanent, destroyed, state })
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// Ends its use. Its memory goes when the last of its allocations has been freed.
+    pub fn destroy(&self) -> Result {
+        Status::InvalidValue.unless(!self.permanent)?;
+        self.destroyed.store(true, Relaxed);
+        self.state.lock().release_threshold = 0;
+        self.trim(0);
+        Ok(())
+    }
+
+    pub fn is_destroyed(&self) -> bool {
+        self.destroyed.load(Relaxed)
+    }
+
+    /// Allocates memory that the later work of `stream` may use.
+    pub fn allocate(self: &Arc<Self>, size: u64, stream: &Stream) -> Result<Address> {
+        stream.check()?;
+        let used = self.state.lock().used.now;
+        Status::MemoryAllocation.unless(size <= self.capacity.saturating_sub(used))?;
+        let block = match self.reuse(size, stream) {
+            Some(block) => block,
+            None => self.grow(size).or_else(|_| empty_pools().and_then(|()| self.grow(size)))?,
+        };
+        self.state.lock().used.add(size);
+        let start = block.start();
+        Ok(Allocation::new(
+            start,
+            size,
+            self.kind,
+            self.device,
+            Origin::Pooled(self.clone(), block),
+        )
+        .enter())
+    }
+
+    /// The smallest spare block that is large enough and wastes little.
+    fn reuse(&self, size: u64, stream: &Stream) -> Option<Arc<Block>> {
+        let sizes = size..=size.saturating_mul(2).saturating_add(ALIGNMENT);
+        let is_ours =
+            |spare: &Spare| spare.after.as_ref().is_some_and(|task| task.queue() == stream.id());
+        let suits = |spare: &Spare| {
+            sizes.contains(&spare.block.size()) && (is_ours(spare) || spare.is_free())
+        };
+        let spares = &mut self.state.lock().spares;
+        let suitable = spares.iter().enumerate().filter(|(_, spare)| suits(spare));
+        let (index, _) = suitable.min_by_key(|(_, spare)| spare.block.size())?;
+        Some(spares.swap_remove(index).block)
+    }
+
+    fn grow(&self, size: u64) -> Result<Arc<Block>> {
+        let block = self.kind.block(size)?;
+        self.state.lock().reserved.add(block.size());
+        Ok(Arc::new(block))
+    }
+
+    /// Frees an allocation once the earlier work of `stream` is done.
+    pub fn free(start: Address, stream: &Stream) -> Result {
+        let wanted = |it: &Allocation| match &it.origin {
+            Origin::Allocated(_) => it.kind == Kind::Device,
+            Origin::Imported(import) => import.is_pooled(),
+            origin => matches!(origin, Origin::Pooled(..)),
+        };
+        let after = stream.mark(&[])?;
+        let allocation = super::remove(start, wanted);
+        let allocation = allocation.ok_or_else(|| super::not_freeable(start, "device memory"))?;
+        match &allocation.origin {
+            Origin::Pooled(pool, block) => {
+                pool.take_back(block.clone(), allocation.size(), Some(after));
+                Ok(())
+            }
+            _ => stream.submit(&Command::Keep(allocation)),
+        }
+    }
+
+    /// Keeps a block of which `used` bytes were in use.
+    pub(super) fn take_back(
+        self: &Arc<Self>,
+        block: Arc<Block>,
+        used: u64,
+        after: Option<Arc<Task>>,
+    ) {
+        let mut state = self.state.lock();
+        state.used.now -= used;
+        state.spares.push(Spare { block, after });
+        drop(state);
+        let mut stocked = STOCKED.lock();
+        if !stocked.iter().any(|pool| Arc::ptr_eq(pool, self)) {
+            stocked.push(self.clone());
+        }
+    }
+
+    /// Gives back spare blocks, but keeps at least `keep` bytes if it has as many.
+    pub fn trim(&self, keep: u64) {
+        let State { spares, reserved, .. } = &mut *self.state.lock();
+        spares.retain(|spare| {
+            let goes = spare.is_free() && reserved.now - spare.block.size() >= keep;
+            reserved.now -= if goes { spare.block.size() } else { 0 };
+            !goes
+        });
+    }
+
+    pub fn attribute(&self, attribute: PoolAttribute) -> u64 {
+        let state = self.state.lock();
+        match attribute {
+            PoolAttribute::Reuse(index) => (!state.reuse_forbidden[index]).into(),
+            PoolAttribute::ReleaseThreshold => state.release_threshold,
+            PoolAttribute::Reserved => state.reserved.now,
+            PoolAttribute::MostReserved => state.reserved.most,
+            PoolAttribute::Used => state.used.now,
+            PoolAttribute::MostUsed => state.used.most,
+        }
+    }
+
+    /// Changes a setting, or with zero resets a high-water mark.
+    pub fn set_attribute(&self, attribute: PoolAttribute, value: u64) -> Result {
+        let mut state = self.state.lock();
+        match (attribute, value) {
+            (PoolAttribute::Reuse(index), _) => state.reuse_forbidden[index] = value == 0,
+            (PoolAttribute::ReleaseThreshold, _) => state.release_threshold = value,
+            (PoolAttribute::MostReserved, 0) => state.reserved.most = state.reserved.now,
+            (PoolAttribute::MostUsed, 0) => state.used.most = state.used.now,
+            _ => return Err(Status::InvalidValue.into()),
+        }
+        Ok(())
+    }
+
+    /// What a location has been granted. Kernels can reach the memory whatever this says.
+    pub fn access(&self, location: Location) -> Access {
+        let home = match self.kind {
+            Kind::Device => Location::Device(self.device.ordinal()),
+            _ => Location::Host,
+        };
+        let granted = self.state.lock().grants.get(&location).copied().unwrap_or_default();
+        if location == home { Access::ReadWrite } else { granted }
+    }
+
+    /// Grants a location access.
+    pub fn set_access(&self, location: Location, access: Access) {
+        self.state.lock().grants.insert(location, access);
+    }
+}
+
+/// Trims every pool to its release threshold.
+pub(crate) fn trim_pools() {
+    STOCKED.lock().retain(|pool| {
+        pool.trim(pool.attribute(PoolAttribute::ReleaseThreshold));
+        !pool.state.lock().spares.is_empty()
+    });
+}
+
+/// Waits for the frees that are under way, and gives back every spare block.
+pub(super) fn empty_pools() -> Result {
+    let pools = STOCKED.lock().clone();
+    for pool in pools {
+        let frees: Vec<_> =
+            pool.state.lock().spares.iter().filter_map(|it| it.after.clone()).collect();
+        frees.iter().try_for_each(|task| platform().engine.wait(task))?;
+        pool.trim(0);
+    }
+    Ok(())
+}

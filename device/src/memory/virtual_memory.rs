@@ -1,0 +1,183 @@
+//! The virtual memory API: address space and memory that are got apart and then joined.
+//!
+//! [`Physical`] memory is a file in memory. A *view* maps a part of one into a reservation, and is
+//! an allocation like any other. The pages allow the most that any device was granted.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::budget::Charge;
+use super::mapping::memory_file;
+use super::{Access, Address, Allocation, HUGE_PAGE, Kind, Location, Mapping, Origin, find};
+use crate::{Device, Result, Status};
+
+static RESERVATIONS: Mutex<BTreeMap<Address, Arc<Mapping>>> = Mutex::new(BTreeMap::new());
+
+/// Memory with no address.
+pub struct Physical {
+    file: File,
+    size: u64,
+    pub device: &'static Device,
+    pub kind: Kind,
+    /// Whether it was made to be given to other processes.
+    pub exportable: bool,
+    /// How many times the program holds its handle.
+    pub holders: Mutex<u32>,
+    /// None if another process made it.
+    _charge: Option<Charge>,
+}
+
+impl Physical {
+    pub fn new(
+        size: u64,
+        device: &'static Device,
+        kind: Kind,
+        exportable: bool,
+    ) -> Result<Physical> {
+        check_granular(&[size])?;
+        let charge = Some(Charge::new(size)?);
+        Ok(Physical {
+            file: memory_file(size)?,
+            size,
+            device,
+            kind,
+            exportable,
+            holders: 0.into(),
+            _charge: charge,
+        })
+    }
+
+    /// Takes on what [`Physical::export`] gave, in this process or another.
+    pub fn import(descriptor: OwnedFd, device: &'static Device) -> Result<Physical> {
+        let file = File::from(descriptor);
+        let size = file.metadata()?.len();
+        check_granular(&[size])?;
+        Ok(Physical {
+            file,
+            size,
+            device,
+            kind: Kind::Device,
+            exportable: true,
+            holders: 0.into(),
+            _charge: None,
+        })
+    }
+
+    /// A new descriptor for it.
+    pub fn export(&self) -> Result<OwnedFd> {
+        Status::InvalidValue.unless(self.exportable)?;
+        Ok(self.file.try_clone()?.into())
+    }
+}
+
+/// A part of some physical memory, at an address.
+pub(super) struct View {
+    physical: Arc<Physical>,
+    reservation: Arc<Mapping>,
+    grants: Mutex<BTreeMap<Location, Access>>,
+}
+
+impl View {
+    pub fn access(&self) -> Access {
+        self.grants.lock().values().copied().max().unwrap_or_default()
+    }
+}
+
+/// Checks that all are multiples of the granularity, and that the first, a size, is not zero.
+fn check_granular(numbers: &[u64]) -> Result {
+    Status::InvalidValue
+        .unless(numbers[0] > 0 && numbers.iter().all(|n| n.is_multiple_of(HUGE_PAGE)))
+}
+
+/// Reserves address space. An alignment of zero asks for the default.
+pub fn reserve(size: u64, align: u64) -> Result<Address> {
+    check_granular(&[size])?;
+    Status::InvalidValue.unless(align == 0 || align.is_power_of_two())?;
+    let mapping = Mapping::reserve(size, align.max(HUGE_PAGE))?;
+    let start = mapping.start();
+    RESERVATIONS.lock().insert(start, Arc::new(mapping));
+    Ok(start)
+}
+
+/// Frees a whole reservation in which nothing is mapped.
+pub fn free(start: Address, size: u64) -> Result {
+    let mut reservations = RESERVATIONS.lock();
+    let is_unused = |it: &Arc<Mapping>| it.size() == size && Arc::strong_count(it) == 1;
+    Status::InvalidValue.unless(reservations.get(&start).is_some_and(is_unused))?;
+    reservations.remove(&start);
+    Ok(())
+}
+
+/// Maps `size` bytes of `physical` from `offset`. Nothing may touch them before [`set_access`].
+pub fn map(start: Address, size: u64, physical: &Arc<Physical>, offset: u64) -> Result {
+    check_granular(&[size, start, offset])?;
+    Status::InvalidValue.unless(offset.saturating_add(size) <= physical.size)?;
+    let reservations = RESERVATIONS.lock();
+    let reservation = reservations.range(..=start).next_back().map(|(_, it)| it);
+    let reservation = reservation.filter(|it| start.saturating_add(size) <= it.range().end);
+    let reservation = reservation.ok_or(Status::InvalidValue)?;
+    let view = View {
+        physical: physical.clone(),
+        reservation: reservation.clone(),
+        grants: Mutex::default(),
+    };
+    let allocation =
+        Allocation::new(start, size, physical.kind, physical.device, Origin::Mapped(view));
+    allocation.enter_if_vacant(Status::InvalidValue)?;
+    reservation.attach(start..start + size, &physical.file, offset, Access::None)
+}
+
+/// Calls `action` on each view of a range that must be whole views and nothing else.
+fn for_each_view(
+    start: Address,
+    size: u64,
+    action: impl Fn(Range<Address>, &View) -> Result,
+) -> Result {
+    let end = start.checked_add(size).ok_or(Status::InvalidValue)?;
+    let view_at =
+        |at| find(at).filter(|it| it.range.start == at && matches!(it.origin, Origin::Mapped(_)));
+    let next = |last: &Arc<Allocation>| view_at(last.range.end).filter(|_| last.range.end < end);
+    let views: Vec<_> = std::iter::successors(view_at(start), next).collect();
+    Status::InvalidValue.unless(views.last().is_some_and(|last| last.range.end == end))?;
+    views.iter().try_for_each(|it| action(it.range(), view_of(it)?))
+}
+
+fn view_of(allocation: &Allocation) -> Result<&View> {
+    match &allocation.origin {
+        Origin::Mapped(view) => Ok(view),
+        _ => Err(Status::InvalidValue.into()),
+    }
+}
+
+/// Unmaps whole views.
+pub fn unmap(start: Address, size: u64) -> Result {
+    for_each_view(start, size, |range, view| {
+        super::remove(range.start, |_| true);
+        view.reservation.detach(range)
+    })
+}
+
+/// Sets what `location` may do with whole views.
+pub fn set_access(start: Address, size: u64, location: Location, access: Access) -> Result {
+    for_each_view(start, size, |range, view| {
+        view.grants.lock().insert(location, access);
+        view.reservation.protect(range, view.access())
+    })
+}
+
+/// What `location` may do at an address.
+pub fn access(address: Address, location: Location) -> Result<Access> {
+    let allocation = find(address).ok_or(Status::InvalidValue)?;
+    Ok(view_of(&allocation)?.grants.lock().get(&location).copied().unwrap_or_default())
+}
+
+/// The memory that is mapped at an address.
+pub fn physical_at(address: Address) -> Result<Arc<Physical>> {
+    let allocation = find(address).ok_or(Status::InvalidValue)?;
+    Ok(view_of(&allocation)?.physical.clone())
+}

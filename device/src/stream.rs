@@ -1,0 +1,217 @@
+//! Streams, and the rules that order their work.
+//!
+//! A stream is no queue of its own. Each command becomes a task that comes after the last task of
+//! its stream and, between the legacy stream and the blocking ones, after each other's last.
+//! Everything goes through [`Stream::enqueue`], the one place that knows those rules.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::engine::{Task, Work};
+use crate::memory::{Staging, Transfer};
+use crate::platform::platform;
+use crate::{Command, Context, Event, Result, Status, unique_id};
+
+/// How far the program may get ahead of a stream, in commands: up to twice this.
+const BACKLOG: u32 = 4096;
+
+/// How a stream's work is ordered against that of its context's other streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamKind {
+    /// It takes turns with every blocking stream.
+    Legacy,
+    /// It takes turns with the legacy stream.
+    Blocking,
+    NonBlocking,
+}
+
+pub struct Stream {
+    id: u64,
+    context: Arc<Context>,
+    life: u64,
+    kind: StreamKind,
+    /// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
+    pub attributes: Mutex<Vec<(u32, [u64; 8])>>,
+    priority: i32,
+}
+
+/// The last task of each of a context's streams that may still have work.
+#[derive(Default)]
+pub(crate) struct Order {
+    tails: Vec<Tail>,
+}
+
+struct Tail {
+    stream: u64,
+    kind: StreamKind,
+    task: Arc<Task>,
+    /// The task that the program waits for when it has submitted [`BACKLOG`] more.
+    checkpoint: Arc<Task>,
+    since_checkpoint: u32,
+}
+
+type Tasks = SmallVec<[Arc<Task>; 2]>;
+
+impl Order {
+    /// Tasks that between them come after all the context's work.
+    pub fn pending(&self) -> Tasks {
+        self.tails.iter().map(|tail| tail.task.clone()).collect()
+    }
+
+    /// What the next task of `stream` must wait for.
+    fn before(&mut self, stream: &Stream) -> Tasks {
+        use StreamKind::{Blocking, Legacy};
+        self.tails.retain(|tail| !tail.task.is_done());
+        let orders = |tail: &&Tail| {
+            tail.stream == stream.id
+                || matches!((tail.kind, stream.kind), (Legacy, Blocking) | (Blocking, Legacy))
+        };
+        self.tails.iter().filter(orders).map(|tail| tail.task.clone()).collect()
+    }
+
+    /// Makes `task` the last of `stream`. Returns a task to wait for if the backlog is too long.
+    fn append(&mut self, stream: &Stream, task: Arc<Task>) -> Option<Arc<Task>> {
+        let Some(tail) = self.tails.iter_mut().find(|tail| tail.stream == stream.id) else {
+            let (kind, checkpoint) = (stream.kind, task.clone());
+            self.tails.push(Tail {
+                stream: stream.id,
+                kind,
+                task,
+                checkpoint,
+                since_checkpoint: 0,
+            });
+            return None;
+        };
+        tail.task = task;
+        tail.since_checkpoint = (tail.since_checkpoint + 1) % BACKLOG;
+        let due = tail.since_checkpoint == 0;
+        due.then(|| std::mem::replace(&mut tail.checkpoint, tail.task.clone()))
+    }
+}
+
+impl Stream {
+    /// The least and the greatest priority. Priorities are kept, but all streams share the CPUs
+    /// alike.
+    pub const PRIORITIES: (i32, i32) = (0, -5);
+
+    pub fn new(context: &Arc<Context>, kind: StreamKind, priority: i32) -> Arc<Stream> {
+        Arc::new(Stream {
+            id: unique_id(),
+            context: context.clone(),
+            life: context.life(),
+            kind,
+            attributes: Mutex::default(),
+            priority: priority.clamp(Stream::PRIORITIES.1, Stream::PRIORITIES.0),
+        })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn kind(&self) -> StreamKind {
+        self.kind
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+
+    /// Fails if the stream's context has been reset, or has failed.
+    pub fn check(&self) -> Result {
+        self.context.check_life(self.life)
+    }
+
+    /// Appends work. `submit` is given the tasks that the work must come after, and returns a task
+    /// that comes after all of it and all of them. It must not wait or use the context's streams.
+    pub(crate) fn enqueue(
+        &self,
+        submit: impl FnOnce(&[Arc<Task>]) -> Arc<Task>,
+    ) -> Result<Arc<Task>> {
+        self.check()?;
+        let mut order = self.context.order.lock();
+        let task = submit(&order.before(self));
+        let backlog = order.append(self, task.clone());
+        drop(order);
+        backlog.map_or(Ok(()), |checkpoint| platform().engine.wait(&checkpoint))?;
+        Ok(task)
+    }
+
+    /// Appends a task that does nothing, but is done only when all before it and `others` are.
+    pub(crate) fn mark(&self, others: &[Arc<Task>]) -> Result<Arc<Task>> {
+        self.enqueue(|before| {
+            let after: Tasks = before.iter().chain(others).cloned().collect();
+            platform().engine.submit(self.id, Work::Marker, &after)
+        })
+    }
+
+    /// Appends a command, and returns at once.
+    pub fn submit(&self, command: &Command) -> Result {
+        let work = command.work(&self.context, self.id);
+        self.enqueue(|before| platform().engine.submit(self.id, work, before)).map(drop)
+    }
+
+    /// Appends a command, and returns when it is done.
+    pub fn run(&self, command: &Command) -> Result {
+        let (engine, work) = (&platform().engine, command.work(&self.context, self.id));
+        let task = self.enqueue(|before| engine.submit_to_wait(self.id, work, before))?;
+        engine.wait(&task)?;
+        self.context.settle()
+    }
+
+    /// Appends a copy or a fill, as one of CUDA's `Async` functions does. When it returns, the
+    /// program may reuse any pageable memory that takes part.
+    pub fn transfer_async(&self, transfer: Transfer) -> Result {
+        match transfer.staging() {
+            Staging::Needless => self.submit(&Command::Transfer(transfer)),
+            Staging::Possible if !self.is_idle() => {
+                self.submit(&Command::Transfer(transfer.staged()?))
+            }
+            _ => self.run(&Command::Transfer(transfer)),
+        }
+    }
+
+    /// Appends a copy or a fill, and waits for it if the program could tell that it was not done.
+    pub fn transfer(&self, transfer: Transfer) -> Result {
+        let invisible = transfer.stays_on_device() && !self.is_idle();
+        let command = Command::Transfer(transfer);
+        if invisible { self.submit(&command) } else { self.run(&command) }
+    }
+
+    /// Makes later work wait for what `event` stands for now.
+    pub fn wait_for(&self, event: &Event) -> Result {
+        event.hold_up(self)
+    }
+
+    /// The tasks that a wait for this stream is a wait for.
+    fn outstanding(&self) -> Tasks {
+        let mut tasks = self.context.order.lock().before(self);
+        tasks.retain(|task| self.kind == StreamKind::Legacy || task.queue() == self.id);
+        tasks
+    }
+
+    /// Whether new work could start at once.
+    fn is_idle(&self) -> bool {
+        self.context.order.lock().before(self).is_empty()
+    }
+
+    /// Fails with "not ready" while there is work.
+    pub fn query(&self) -> Result {
+        self.check()?;
+        Status::NotReady.unless(self.outstanding().is_empty())?;
+        self.context.settle()
+    }
+
+    /// Waits for the work that has been submitted.
+    pub fn synchronize(&self) -> Result {
+        Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
+        self.outstanding().iter().try_for_each(|task| platform().engine.wait(task))?;
+        self.context.settle()
+    }
+}

@@ -1,0 +1,152 @@
+//! Hints about managed memory, and the locations that they name.
+
+use std::sync::Arc;
+
+use rouge_device::memory::{Advice, Kind, Location, RangeAdvice};
+use rouge_device::{Address, Device, Result, Status, Stream};
+
+use super::check_flags;
+use super::memory::allocation;
+use super::pointer::NO_DEVICE;
+use crate::current;
+use crate::ffi::{Array, Out};
+
+/// `CU_DEVICE_CPU`
+const CPU: i32 = -1;
+
+/// `CUmemLocation`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MemLocation {
+    pub kind: u32,
+    pub id: i32,
+}
+
+plain!(MemLocation);
+
+impl MemLocation {
+    const DEVICE: u32 = 1;
+    const HOST: u32 = 2;
+
+    /// The location of a device's ordinal, or of `CU_DEVICE_CPU`.
+    fn of_ordinal(id: i32) -> MemLocation {
+        MemLocation { kind: if id == CPU { Self::HOST } else { Self::DEVICE }, id }
+    }
+
+    pub fn encode(location: Option<Location>) -> MemLocation {
+        match location {
+            None => MemLocation { kind: 0, id: NO_DEVICE },
+            Some(Location::Host) => MemLocation::of_ordinal(CPU),
+            Some(Location::Device(ordinal)) => MemLocation::of_ordinal(ordinal as i32),
+        }
+    }
+
+    pub fn decode(self) -> Result<Location> {
+        let (device, kind) = self.place()?;
+        Ok(if kind == Kind::Device { Location::Device(device.ordinal()) } else { Location::Host })
+    }
+
+    /// The kind of memory that is allocated there, and the device that it counts as belonging to.
+    pub fn place(self) -> Result<(&'static Device, Kind)> {
+        let platform = current::platform()?;
+        match self.kind {
+            Self::DEVICE => Ok((platform.device(self.id)?, Kind::Device)),
+            // The host, or one of its NUMA nodes.
+            Self::HOST..=4 => Ok((platform.device(0)?, Kind::Host(0))),
+            _ => Err(Status::InvalidValue.into()),
+        }
+    }
+}
+
+exports! {
+    cuMemAdvise_v2 | cudaMemAdvise | cudaMemAdvise_v2 => advise,
+    cuMemAdvise | cudaMemAdvise@12 => advise_by_ordinal,
+    cuMemPrefetchAsync_v2 | cudaMemPrefetchAsync | cudaMemPrefetchAsync_v2 => prefetch,
+    cuMemPrefetchAsync | cudaMemPrefetchAsync@12 => prefetch_by_ordinal,
+    cuMemRangeGetAttribute | cudaMemRangeGetAttribute => range_attribute,
+    cuMemRangeGetAttributes | cudaMemRangeGetAttributes => range_attributes,
+    cuStreamAttachMemAsync | cudaStreamAttachMemAsync => attach,
+}
+
+fn advise(start: Address, size: u64, advice: u32, location: MemLocation) -> Result {
+    let advice = match advice {
+        1 | 2 => Advice::ReadMostly(advice == 1),
+        3 => Advice::Preferred(Some(location.decode()?)),
+        4 => Advice::Preferred(None),
+        5 | 6 => Advice::AccessedBy(location.decode()?, advice == 5),
+        _ => return Err(Status::InvalidValue.into()),
+    };
+    advice.give(start, size)
+}
+
+fn advise_by_ordinal(start: Address, size: u64, advice: u32, ordinal: i32) -> Result {
+    advise(start, size, advice, MemLocation::of_ordinal(ordinal))
+}
+
+fn prefetch(
+    start: Address,
+    size: u64,
+    location: MemLocation,
+    flags: u32,
+    stream: Arc<Stream>,
+) -> Result {
+    check_flags(flags, 0)?;
+    stream.check()?;
+    Advice::Prefetched(location.decode()?).give(start, size)
+}
+
+fn prefetch_by_ordinal(start: Address, size: u64, ordinal: i32, stream: Arc<Stream>) -> Result {
+    prefetch(start, size, MemLocation::of_ordinal(ordinal), 0, stream)
+}
+
+fn range_attribute(
+    out: Out<i32>,
+    bytes: usize,
+    attribute: u32,
+    start: Address,
+    size: u64,
+) -> Result {
+    /// The one attribute that is a list.
+    const ACCESSED_BY: u32 = 3;
+    let count = bytes / size_of::<i32>();
+    let fits = count == 1 || count > 1 && attribute == ACCESSED_BY;
+    Status::InvalidValue.unless(fits && bytes.is_multiple_of(size_of::<i32>()))?;
+    let advice = RangeAdvice::of(start, size)?;
+    let [preferred, prefetched] =
+        [advice.preferred, advice.last_prefetched].map(MemLocation::encode);
+    match attribute {
+        1 => out.set(advice.read_mostly.into()),
+        2 | 6 => out.set(preferred.id),
+        4 | 8 => out.set(prefetched.id),
+        5 => out.set(preferred.kind as i32),
+        7 => out.set(prefetched.kind as i32),
+        ACCESSED_BY => {
+            out.fill((0..count).map(|i| MemLocation::encode(advice.accessed_by.get(i).copied()).id))
+        }
+        _ => Err(Status::InvalidValue.into()),
+    }
+}
+
+fn range_attributes(
+    outs: Array<Option<Out<i32>>>,
+    sizes: Array<usize>,
+    attributes: Array<u32>,
+    count: usize,
+    start: Address,
+    size: u64,
+) -> Result {
+    let mut requests =
+        outs.take(count)?.iter().zip(sizes.take(count)?).zip(attributes.take(count)?);
+    requests.try_for_each(|((out, &bytes), &attribute)| {
+        range_attribute(out.ok_or(Status::InvalidValue)?, bytes, attribute, start, size)
+    })
+}
+
+/// Every stream and the host can always reach managed memory, so this only checks.
+fn attach(stream: Arc<Stream>, start: Address, size: u64, flags: u32) -> Result {
+    stream.check()?;
+    let allocation = allocation(start)?;
+    let is_whole = start == allocation.range().start && (size == 0 || size == allocation.size());
+    Status::InvalidValue
+        .unless(allocation.kind() == Kind::Managed && is_whole && matches!(flags, 1 | 2 | 4))
+}

@@ -1,0 +1,169 @@
+//! Contexts: their lives, the thread's stack of them, and their settings.
+
+use std::sync::Arc;
+
+use rouge_device::{Context, Device, Function, Limit, Module, Result, Status, Stream};
+
+use super::{check_flags, nothing_to_do};
+use crate::current;
+use crate::ffi::{Handle, Out, forget_all};
+
+/// `CU_CTX_FLAGS_MASK`
+const FLAGS: u64 = 0xff;
+/// `CU_CTX_MAP_HOST`, which is always so.
+const MAP_HOST: u32 = 8;
+/// The version of the API that contexts are for, since `cuCtxCreate_v2`.
+const API_VERSION: u32 = 3020;
+/// `CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE`
+const FOUR_BYTE_BANKS: u32 = 1;
+
+coded!(Limit => UnsupportedLimit);
+
+exports! {
+    cuCtxCreate | cuCtxCreate_v2 => create,
+    cuCtxCreate_v3 => |out: Out<_>, _: u64, _: i32, flags: u32, device: &'static Device| create(out, flags, device),
+    cuCtxCreate_v4 => |out: Out<_>, _: u64, flags: u32, device: &'static Device| create(out, flags, device),
+    cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach => destroy,
+    cuCtxPushCurrent | cuCtxPushCurrent_v2 => push,
+    cuCtxPopCurrent | cuCtxPopCurrent_v2 => pop,
+    cuCtxSetCurrent => set_current,
+    cuCtxGetCurrent => get_current,
+    cuCtxGetDevice => |out: Out<u32>| out.set(current::device()?.ordinal()),
+    cuCtxGetDevice_v2 => |out: Out<u32>, context: Arc<Context>| out.set(context.device().ordinal()),
+    cuCtxGetId => |context: Arc<Context>, out: Out<u64>| out.set(context.id() | context.life() << 48),
+    cuCtxGetApiVersion => |_: Arc<Context>, out: Out<u32>| out.set(API_VERSION),
+    cuCtxSynchronize | cudaDeviceSynchronize | cudaThreadSynchronize => || current::context_unchecked()?.synchronize(),
+    cuCtxSynchronize_v2 => |context: Arc<Context>| context.synchronize(),
+
+    cuDevicePrimaryCtxRetain => |out: Out<_>, device: &'static Device| out.set(Handle::new(device.retain_primary())),
+    cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2 => release_primary,
+    cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 => reset_primary,
+    cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2 => set_primary_flags,
+    cuDevicePrimaryCtxGetState => primary_state,
+    cudaDeviceReset | cudaThreadExit => || reset_primary(current::device()?),
+    cudaInitDevice => init_device,
+
+    cuCtxGetFlags => |out: Out<u32>| out.set(current::context()?.settings().flags),
+    cudaGetDeviceFlags => |out: Out<u32>| out.set(current::context()?.settings().flags | MAP_HOST),
+    cuCtxSetFlags | cudaSetDeviceFlags => |flags: u32| set_flags(&*current::context()?, flags),
+    cuCtxGetLimit | cudaDeviceGetLimit | cudaThreadGetLimit => get_limit,
+    cuCtxSetLimit | cudaDeviceSetLimit | cudaThreadSetLimit => set_limit,
+    cuCtxGetCacheConfig | cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig => get_cache_preference,
+    cuCtxSetCacheConfig | cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig => set_cache_preference,
+    cuCtxGetSharedMemConfig | cudaDeviceGetSharedMemConfig => |out: Out<u32>| out.set(FOUR_BYTE_BANKS),
+    cuCtxSetSharedMemConfig | cudaDeviceSetSharedMemConfig => nothing_to_do,
+    cuCtxResetPersistingL2Cache | cudaCtxResetPersistingL2Cache => nothing_to_do,
+    cuCtxGetStreamPriorityRange | cudaDeviceGetStreamPriorityRange => priority_range,
+}
+
+fn create(out: Out<Handle<Context>>, flags: u32, device: &'static Device) -> Result {
+    let context = Context::new(device);
+    set_flags(&context, flags)?;
+    out.set(Handle::new(&context))?;
+    current::push(context);
+    Ok(())
+}
+
+fn destroy(handle: Handle<Context>) -> Result {
+    let context = given(handle)?;
+    Status::DeviceUninitialized.unless(!context.is_primary())?;
+    handle.take()?.destroy();
+    forget_stale_code();
+    if current::top().is_some_and(|top| Arc::ptr_eq(&top, &context)) {
+        current::pop();
+    }
+    Ok(())
+}
+
+/// A context that may not be null.
+fn given(handle: Handle<Context>) -> Result<Arc<Context>> {
+    current::platform()?;
+    Status::InvalidValue.unless(handle.0 != 0)?;
+    Ok(handle.find().ok_or(Status::DeviceUninitialized)?)
+}
+
+/// Lets go of the modules and functions of contexts that have been reset.
+fn forget_stale_code() {
+    forget_all(Module::is_stale);
+    forget_all(Function::is_stale);
+}
+
+fn push(handle: Handle<Context>) -> Result {
+    given(handle).map(current::push)
+}
+
+fn pop(out: Option<Out<Handle<Context>>>) -> Result {
+    current::platform()?;
+    Out::offer(out, Handle::of(&current::pop().ok_or(Status::DeviceUninitialized)?))
+}
+
+fn set_current(handle: Handle<Context>) -> Result {
+    current::platform()?;
+    (handle.0 != 0).then(|| given(handle)).transpose().map(current::set)
+}
+
+fn get_current(out: Out<Handle<Context>>) -> Result {
+    current::platform()?;
+    out.set(current::top().as_ref().map(Handle::of).unwrap_or_default())
+}
+
+fn release_primary(device: &'static Device) -> Result {
+    device.release_primary()?;
+    if !device.primary().is_active() {
+        forget_stale_code();
+    }
+    Ok(())
+}
+
+fn reset_primary(device: &'static Device) -> Result {
+    device.primary().reset();
+    forget_stale_code();
+    Ok(())
+}
+
+fn set_primary_flags(device: &'static Device, flags: u32) -> Result {
+    set_flags(device.primary(), flags)
+}
+
+fn primary_state(device: &'static Device, flags: Out<u32>, active: Out<i32>) -> Result {
+    flags.set(device.primary().settings().flags)?;
+    active.set(device.primary().is_active().into())
+}
+
+fn init_device(device: &'static Device, device_flags: u32, are_flags_valid: u32) -> Result {
+    check_flags(are_flags_valid, 1)?;
+    let context = current::primary(device);
+    if are_flags_valid == 1 { set_flags(&context, device_flags) } else { Ok(()) }
+}
+
+fn set_flags(context: &Context, flags: u32) -> Result {
+    check_flags(flags, FLAGS)?;
+    // There is one way to wait at a time.
+    Status::InvalidValue.unless((flags & 7).count_ones() <= 1)?;
+    context.configure(|settings| settings.flags = flags);
+    Ok(())
+}
+
+fn get_limit(out: Out<u64>, limit: Limit) -> Result {
+    out.set(current::context()?.limit(limit))
+}
+
+fn set_limit(limit: Limit, value: u64) -> Result {
+    current::context()?.set_limit(limit, value)
+}
+
+fn get_cache_preference(out: Out<u32>) -> Result {
+    out.set(current::context()?.settings().cache_preference)
+}
+
+fn set_cache_preference(preference: u32) -> Result {
+    check_flags(preference, 3)?;
+    current::context()?.configure(|settings| settings.cache_preference = preference);
+    Ok(())
+}
+
+fn priority_range(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result {
+    current::context()?;
+    Out::offer(least, Stream::PRIORITIES.0)?;
+    Out::offer(greatest, Stream::PRIORITIES.1)
+}

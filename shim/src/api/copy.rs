@@ -1,0 +1,266 @@
+//! Copies and fills of linear memory, in one and two dimensions.
+//!
+//! Each function that makes a [`Transfer`] is exported twice: through [`now!`] as the call that
+//! uses the default stream, and through [`later!`] as the `Async` one that takes a stream.
+
+use std::sync::Arc;
+
+use rouge_device::memory::{Pattern, Pitched, Side, Transfer};
+use rouge_device::{Address, Context, Device, Result, Status, Stream};
+
+use super::registration::Symbol;
+use crate::current;
+use crate::ffi::{Array, Out};
+
+/// `cudaMemcpyKind`, as what it says of each end.
+#[derive(Clone, Copy)]
+pub struct Direction {
+    pub to: Side,
+    pub from: Side,
+}
+
+impl Direction {
+    const ANY: Direction = Direction { to: Side::Any, from: Side::Any };
+    const TO_DEVICE: Direction = Direction { to: Side::Device, from: Side::Any };
+    const TO_HOST: Direction = Direction { to: Side::Any, from: Side::Device };
+    const ON_DEVICE: Direction = Direction { to: Side::Device, from: Side::Device };
+
+    pub fn from_code(code: u32) -> Option<Direction> {
+        [Self::ANY, Self::TO_DEVICE, Self::TO_HOST, Self::ON_DEVICE, Self::ANY]
+            .get(code as usize)
+            .copied()
+    }
+}
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct End2d {
+    pub x: u64,
+    pub y: u64,
+    pub memory_type: u32,
+    pub host: Address,
+    pub device: Address,
+    pub array: usize,
+    pub pitch: u64,
+}
+
+/// `CUDA_MEMCPY2D`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Copy2d {
+    pub from: End2d,
+    pub to: End2d,
+    pub width: u64,
+    pub height: u64,
+}
+
+coded!(Direction => InvalidMemcpyDirection);
+plain!(Copy2d);
+
+/// The handler that makes a transfer from its arguments, and runs it in the default stream.
+macro_rules! now {
+    ($make:expr, $($arg:ident),*) => {
+        |$($arg),*| $crate::current::default_stream()?.transfer($make($($arg),*)?)
+    };
+}
+
+/// The handler that makes a transfer from its arguments, and adds it to the stream after them.
+macro_rules! later {
+    ($make:expr, $($arg:ident),*) => {
+        |$($arg,)* stream: std::sync::Arc<rouge_device::Stream>| stream.transfer_async($make($($arg),*)?)
+    };
+}
+
+exports! {
+    cudaMemcpy => now!(linear, to, from, size, direction),
+    cudaMemcpyAsync => later!(linear, to, from, size, direction),
+    cuMemcpy => now!(unified, to, from, size),
+    cuMemcpyAsync => later!(unified, to, from, size),
+    cuMemcpyHtoD_v2 => now!(to_device, to, from, size),
+    cuMemcpyHtoDAsync_v2 => later!(to_device, to, from, size),
+    cuMemcpyDtoH_v2 => now!(to_host, to, from, size),
+    cuMemcpyDtoHAsync_v2 => later!(to_host, to, from, size),
+    cuMemcpyDtoD_v2 => now!(on_device, to, from, size),
+    cuMemcpyDtoDAsync_v2 => later!(on_device, to, from, size),
+    cuMemcpyPeer => between_contexts,
+    cuMemcpyPeerAsync => later!(peer::<Arc<Context>>, to, to_context, from, from_context, size),
+    cudaMemcpyPeer => between_devices,
+    cudaMemcpyPeerAsync => later!(peer::<&'static Device>, to, to_device, from, from_device, size),
+    cudaMemcpyToSymbol => now!(to_symbol, symbol, from, size, offset, direction),
+    cudaMemcpyToSymbolAsync => later!(to_symbol, symbol, from, size, offset, direction),
+    cudaMemcpyFromSymbol => now!(from_symbol, to, symbol, size, offset, direction),
+    cudaMemcpyFromSymbolAsync => later!(from_symbol, to, symbol, size, offset, direction),
+    cudaMemcpy2D => now!(rows, to, to_pitch, from, from_pitch, width, height, direction),
+    cudaMemcpy2DAsync => later!(rows, to, to_pitch, from, from_pitch, width, height, direction),
+    cuMemcpy2D_v2 | cuMemcpy2DUnaligned_v2 => now!(Copy2d::transfer, copy),
+    cuMemcpy2DAsync_v2 => later!(Copy2d::transfer, copy),
+    cuMemcpyBatchAsync_v2 | cudaMemcpyBatchAsync => batch,
+    cuMemcpyBatchAsync | cudaMemcpyBatchAsync@12 => batch_with_failure_index,
+
+    cuMemsetD8_v2 | cudaMemset => now!(fill::<u8>, to, value, count),
+    cuMemsetD16_v2 => now!(fill::<u16>, to, value, count),
+    cuMemsetD32_v2 => now!(fill::<u32>, to, value, count),
+    cuMemsetD8Async | cudaMemsetAsync => later!(fill::<u8>, to, value, count),
+    cuMemsetD16Async => later!(fill::<u16>, to, value, count),
+    cuMemsetD32Async => later!(fill::<u32>, to, value, count),
+    cuMemsetD2D8_v2 | cudaMemset2D => now!(fill_rows::<u8>, to, pitch, value, width, height),
+    cuMemsetD2D16_v2 => now!(fill_rows::<u16>, to, pitch, value, width, height),
+    cuMemsetD2D32_v2 => now!(fill_rows::<u32>, to, pitch, value, width, height),
+    cuMemsetD2D8Async | cudaMemset2DAsync => later!(fill_rows::<u8>, to, pitch, value, width, height),
+    cuMemsetD2D16Async => later!(fill_rows::<u16>, to, pitch, value, width, height),
+    cuMemsetD2D32Async => later!(fill_rows::<u32>, to, pitch, value, width, height),
+}
+
+pub fn linear(to: Address, from: Address, size: u64, direction: Direction) -> Result<Transfer> {
+    rows(to, size, from, size, size, 1, direction)
+}
+
+fn unified(to: Address, from: Address, size: u64) -> Result<Transfer> {
+    linear(to, from, size, Direction::ANY)
+}
+
+fn to_device(to: Address, from: Address, size: u64) -> Result<Transfer> {
+    linear(to, from, size, Direction::TO_DEVICE)
+}
+
+fn to_host(to: Address, from: Address, size: u64) -> Result<Transfer> {
+    linear(to, from, size, Direction::TO_HOST)
+}
+
+fn on_device(to: Address, from: Address, size: u64) -> Result<Transfer> {
+    linear(to, from, size, Direction::ON_DEVICE)
+}
+
+fn peer<Owner>(to: Address, _: Owner, from: Address, _: Owner, size: u64) -> Result<Transfer> {
+    on_device(to, from, size)
+}
+
+/// It comes after all the work of both contexts, and before all that they are given later.
+fn between_contexts(
+    to: Address,
+    a: Arc<Context>,
+    from: Address,
+    b: Arc<Context>,
+    size: u64,
+) -> Result {
+    let (transfer, stream) = (on_device(to, from, size)?, current::default_stream()?);
+    [&a, &b, stream.context()].into_iter().try_for_each(|context| context.synchronize())?;
+    stream.transfer(transfer)?;
+    stream.synchronize()
+}
+
+fn between_devices(
+    to: Address,
+    a: &'static Device,
+    from: Address,
+    b: &'static Device,
+    size: u64,
+) -> Result {
+    between_contexts(to, current::primary(a), from, current::primary(b), size)
+}
+
+pub fn to_symbol(
+    symbol: Symbol,
+    from: Address,
+    size: u64,
+    offset: u64,
+    direction: Direction,
+) -> Result<Transfer> {
+    Status::InvalidMemcpyDirection
+        .unless(direction.to == Side::Device || direction.from == Side::Any)?;
+    linear(symbol.part(offset, size)?, from, size, direction)
+}
+
+pub fn from_symbol(
+    to: Address,
+    symbol: Symbol,
+    size: u64,
+    offset: u64,
+    direction: Direction,
+) -> Result<Transfer> {
+    Status::InvalidMemcpyDirection
+        .unless(direction.from == Side::Device || direction.to == Side::Any)?;
+    linear(to, symbol.part(offset, size)?, size, direction)
+}
+
+fn rows(
+    to: Address,
+    to_pitch: u64,
+    from: Address,
+    from_pitch: u64,
+    width: u64,
+    height: u64,
+    direction: Direction,
+) -> Result<Transfer> {
+    let (to, from) = (
+        Pitched::rows(to, to_pitch, direction.to),
+        Pitched::rows(from, from_pitch, direction.from),
+    );
+    Transfer::copy(to, from, [width, height, 1])
+}
+
+impl End2d {
+    fn pitched(&self) -> Result<Pitched> {
+        let (base, side) = match self.memory_type {
+            1 => (self.host, Side::Any),
+            2 => (self.device, Side::Device),
+            4 => (self.device, Side::Any),
+            _ => return Err(Status::InvalidValue.into()),
+        };
+        let offset = self.y.checked_mul(self.pitch).and_then(|rows| rows.checked_add(self.x));
+        let start =
+            offset.and_then(|offset| base.checked_add(offset)).ok_or(Status::InvalidValue)?;
+        Ok(Pitched::rows(start, self.pitch, side))
+    }
+}
+
+impl Copy2d {
+    fn transfer(&self) -> Result<Transfer> {
+        Transfer::copy(self.to.pitched()?, self.from.pitched()?, [self.width, self.height, 1])
+    }
+}
+
+/// The attributes of a batch only allow more than a plain copy does, so they need no reading.
+fn batch(
+    to: Array<Address>,
+    from: Array<Address>,
+    sizes: Array<u64>,
+    count: usize,
+    _attributes: u64,
+    _attribute_indices: u64,
+    _attribute_count: u64,
+    stream: Arc<Stream>,
+) -> Result {
+    let copies = to.take(count)?.iter().zip(from.take(count)?).zip(sizes.take(count)?);
+    let transfers: Result<Vec<_>> =
+        copies.map(|((&to, &from), &size)| unified(to, from, size)).collect();
+    transfers?.into_iter().try_for_each(|transfer| stream.transfer_async(transfer))
+}
+
+fn batch_with_failure_index(
+    to: Array<Address>,
+    from: Array<Address>,
+    sizes: Array<u64>,
+    count: usize,
+    attributes: u64,
+    attribute_indices: u64,
+    attribute_count: u64,
+    failure_index: Option<Out<usize>>,
+    stream: Arc<Stream>,
+) -> Result {
+    // This value blames no copy in particular.
+    Out::offer(failure_index, usize::MAX)?;
+    batch(to, from, sizes, count, attributes, attribute_indices, attribute_count, stream)
+}
+
+/// The low bytes of `value`, as many as a `T` has, `count` times.
+fn fill<T>(to: Address, value: u32, count: u64) -> Result<Transfer> {
+    fill_rows::<T>(to, 0, value, count, 1)
+}
+
+fn fill_rows<T>(to: Address, pitch: u64, value: u32, width: u64, height: u64) -> Result<Transfer> {
+    let pattern = Pattern::new(value, size_of::<T>() as u32)?;
+    let width = width.checked_mul(pattern.size()).ok_or(Status::InvalidValue)?;
+    Transfer::fill(Pitched::rows(to, pitch, Side::Device), pattern, [width, height, 1])
+}

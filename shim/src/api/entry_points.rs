@@ -1,0 +1,82 @@
+//! Initialisation, versions, and looking functions up by name.
+
+use std::ffi::CStr;
+
+use rouge_device::{CUDA_VERSION, Platform, Result, Status};
+
+use super::check_flags;
+use crate::exports::Export;
+use crate::ffi::{Api, Call, Out};
+
+/// The last version of the runtime with the older of the two ABIs.
+const CUDA_12_VERSION: u32 = 12090;
+/// `CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM`
+const PER_THREAD: u64 = 2;
+
+/// `CUdriverProcAddressQueryResult`
+#[repr(u32)]
+#[derive(Clone, Copy)]
+enum Lookup {
+    Found,
+    NoSuchSymbol,
+    VersionTooOld,
+}
+
+exports! {
+    cuInit => |flags: u32| check_flags(flags, 0).and_then(|()| Platform::init().map(drop)),
+    cuDriverGetVersion | cudaDriverGetVersion | cudaRuntimeGetVersion => |out: Out<u32>| out.set(CUDA_VERSION),
+    cudaRuntimeGetVersion@12 => |out: Out<u32>| out.set(CUDA_12_VERSION),
+    cuGetProcAddress => get_proc_address_v1,
+    cuGetProcAddress_v2 | cudaGetDriverEntryPointByVersion => get_proc_address,
+    cudaGetDriverEntryPoint => get_entry_point,
+    cuGetExportTable | cudaGetExportTable => refuse_export_table,
+    cuProfilerStart | cuProfilerStop | cudaProfilerStart | cudaProfilerStop => super::nothing_to_do,
+}
+
+/// The newest variant of a driver function that a program of `version` knows.
+fn look_up(name: &str, version: u32, per_thread: bool) -> Result<&'static Export, Lookup> {
+    let is_variant = |export: &&Export| {
+        let rest = export.function().strip_prefix(name);
+        export.api() == Api::Driver
+            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("_v"))
+    };
+    let mut variants = Export::starting_with(name).filter(is_variant).peekable();
+    variants.peek().ok_or(Lookup::NoSuchSymbol)?;
+    let usable = variants.filter(|it| it.since <= version && (per_thread || !it.is_per_thread()));
+    usable.max_by_key(|it| (it.since, it.is_per_thread())).ok_or(Lookup::VersionTooOld)
+}
+
+fn get_proc_address(
+    name: &CStr,
+    out: Out<usize>,
+    version: u32,
+    flags: u64,
+    status: Option<Out<Lookup>>,
+) -> Result {
+    Status::InvalidValue.unless(flags <= PER_THREAD)?;
+    let per_thread = flags == PER_THREAD || flags == 0 && Call::current().per_thread;
+    let found = look_up(&name.to_string_lossy(), version, per_thread);
+    Out::offer(status, found.err().unwrap_or(Lookup::Found))?;
+    out.set(found.map_or(0, Export::address))
+}
+
+fn get_proc_address_v1(name: &CStr, out: Out<usize>, version: u32, flags: u64) -> Result {
+    get_proc_address(name, out, version, flags, None)?;
+    Status::SymbolNotFound.unless(look_up(&name.to_string_lossy(), version, false).is_ok())
+}
+
+fn get_entry_point(
+    name: &CStr,
+    out: Out<usize>,
+    flags: u64,
+    status: Option<Out<Lookup>>,
+) -> Result {
+    get_proc_address(name, out, CUDA_12_VERSION, flags, status)
+}
+
+/// NVIDIA's libraries ask for tables of private functions, which Rouge does not have.
+fn refuse_export_table(out: Out<usize>) -> Result {
+    crate::rebind::explain_unreached_runtime();
+    out.set(0)?;
+    Err(Status::NotSupported.into())
+}

@@ -1,0 +1,50 @@
+//! Events.
+
+use std::sync::Arc;
+
+use rouge_device::memory::SharedHandle;
+use rouge_device::{Context, Event, EventFlags, Result, Stream};
+
+use super::check_flags;
+use crate::current;
+use crate::ffi::{Handle, Out};
+
+const BLOCKING_SYNC: u32 = 1;
+const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
+
+handled!(Event => InvalidResourceHandle);
+
+exports! {
+    cudaEventCreate => |out: Out<_>| create(out, 0),
+    cuEventCreate | cudaEventCreateWithFlags => create,
+    cuEventDestroy | cuEventDestroy_v2 | cudaEventDestroy => |handle: Handle<Event>| handle.take().map(drop),
+    cuEventRecord | cudaEventRecord => |event: Arc<Event>, stream: Arc<Stream>| record(event, stream, 0),
+    cuEventRecordWithFlags | cudaEventRecordWithFlags => record,
+    cuCtxRecordEvent => |context: Arc<Context>, event: Arc<Event>| event.record_context(&context),
+    cuEventQuery | cudaEventQuery => |event: Arc<Event>| event.query(),
+    cuEventSynchronize | cudaEventSynchronize => |event: Arc<Event>| event.synchronize(),
+    cuEventElapsedTime | cuEventElapsedTime_v2 | cudaEventElapsedTime | cudaEventElapsedTime_v2 => elapsed,
+    cuIpcGetEventHandle | cudaIpcGetEventHandle => |out: Out<_>, event: Arc<Event>| out.set(event.export()?),
+    cuIpcOpenEventHandle | cudaIpcOpenEventHandle => import,
+}
+
+fn create(out: Out<Handle<Event>>, flags: u32) -> Result {
+    check_flags(flags, (BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS).into())?;
+    let flags =
+        EventFlags { timing: flags & DISABLE_TIMING == 0, interprocess: flags & INTERPROCESS != 0 };
+    out.set(Handle::new(&Event::new(&current::context()?, flags)?))
+}
+
+fn record(event: Arc<Event>, stream: Arc<Stream>, flags: u32) -> Result {
+    check_flags(flags, 1)?;
+    event.record(&stream)
+}
+
+fn elapsed(out: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
+    out.set(end.milliseconds_since(&start)?)
+}
+
+fn import(out: Out<Handle<Event>>, shared: SharedHandle) -> Result {
+    out.set(Handle::new(&Event::import(&current::context()?, &shared)?))
+}

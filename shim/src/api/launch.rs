@@ -1,0 +1,203 @@
+//! Launching kernels, in each of the ways that the two APIs have.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use rouge_device::{
+    Command, Event, Function, Kernel, Launch, LaunchConfig, Result, Status, Stream,
+};
+
+use super::function::kernel;
+use super::stream::AttributeValue;
+use crate::current;
+use crate::ffi::{Array, Handle, Out};
+
+/// `dim3`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Dim3(pub [u32; 3]);
+
+/// A pointer to each argument, or the keys and values of `extra`.
+pub type Pointers = Array<Array<u8>>;
+
+/// `CUlaunchAttribute`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LaunchAttribute {
+    pub id: u32,
+    pub value: AttributeValue,
+}
+
+/// `CUlaunchConfig` if `Size` is `u32`, and `cudaLaunchConfig_t` if it is `u64`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Config<Size> {
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub dynamic_shared: Size,
+    pub stream: Handle<Stream>,
+    pub attributes: Array<LaunchAttribute>,
+    pub attribute_count: u32,
+}
+
+/// What stood between `<<<` and `>>>`.
+type Pushed = (Dim3, Dim3, u64, Handle<Stream>);
+
+thread_local! {
+    /// A stack, because evaluating a kernel's arguments may launch another.
+    static PUSHED: RefCell<ManuallyDrop<Vec<Pushed>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+plain!(Dim3, Config<u32>, Config<u64>);
+
+exports! {
+    __cudaPushCallConfiguration => push_configuration,
+    __cudaPopCallConfiguration => pop_configuration,
+    __cudaLaunchKernel | cudaLaunchKernel => runtime_launch::<false>,
+    cudaLaunchCooperativeKernel => runtime_launch::<true>,
+    cudaLaunchKernelExC => |config: &Config<u64>, function, params| config.launch(function, params, Pointers::NULL),
+    cuLaunchKernel => driver_launch::<false>,
+    cuLaunchCooperativeKernel => |function, gx, gy, gz, bx, by, bz, shared, stream, params| {
+        driver_launch::<true>(function, gx, gy, gz, bx, by, bz, shared, stream, params, Pointers::NULL)
+    },
+    cuLaunchKernelEx => Config::<u32>::launch,
+}
+
+fn push_configuration(grid: Dim3, block: Dim3, shared: u64, stream: Handle<Stream>) -> Result {
+    PUSHED.with_borrow_mut(|pushed| pushed.push((grid, block, shared, stream)));
+    Ok(())
+}
+
+fn pop_configuration(
+    grid: Out<Dim3>,
+    block: Out<Dim3>,
+    shared: Out<u64>,
+    stream: Out<Handle<Stream>>,
+) -> Result {
+    let pushed =
+        PUSHED.with_borrow_mut(|pushed| pushed.pop()).ok_or(Status::MissingConfiguration)?;
+    grid.set(pushed.0).and(block.set(pushed.1)).and(shared.set(pushed.2)).and(stream.set(pushed.3))
+}
+
+fn runtime_launch<const COOPERATIVE: bool>(
+    function: Handle<Function>,
+    Dim3(grid): Dim3,
+    Dim3(block): Dim3,
+    params: Pointers,
+    dynamic_shared: u64,
+    stream: Arc<Stream>,
+) -> Result {
+    let config = LaunchConfig { grid, block, dynamic_shared, cooperative: COOPERATIVE };
+    launch(function, config, params, Pointers::NULL, &stream)
+}
+
+fn driver_launch<const COOPERATIVE: bool>(
+    function: Handle<Function>,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    dynamic_shared: u32,
+    stream: Arc<Stream>,
+    params: Pointers,
+    extra: Pointers,
+) -> Result {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let config = LaunchConfig {
+        grid,
+        block,
+        dynamic_shared: dynamic_shared.into(),
+        cooperative: COOPERATIVE,
+    };
+    launch(function, config, params, extra, &stream)
+}
+
+impl<Size: Copy + Into<u64>> Config<Size> {
+    /// Most attributes are hints, or allow an overlap that need not happen.
+    fn launch(&self, function: Handle<Function>, params: Pointers, extra: Pointers) -> Result {
+        const COOPERATIVE: u32 = 2;
+        const CLUSTER_SIZE: u32 = 4;
+        const PROGRAMMATIC_EVENT: u32 = 7;
+        const LAUNCH_COMPLETION_EVENT: u32 = 12;
+        let (Dim3(grid), Dim3(block)) = (self.grid, self.block);
+        let mut config = LaunchConfig {
+            grid,
+            block,
+            dynamic_shared: self.dynamic_shared.into(),
+            cooperative: false,
+        };
+        let mut events = Vec::new();
+        for &LaunchAttribute { id, value: [first, second, ..] } in
+            self.attributes.take(self.attribute_count as usize)?
+        {
+            match id {
+                COOPERATIVE => config.cooperative = first as u32 != 0,
+                CLUSTER_SIZE
+                    if [first, first >> 32, second].iter().any(|&size| size as u32 > 1) =>
+                {
+                    return Err(Status::InvalidClusterSize
+                        .because("compute capability 8.0 has no clusters"));
+                }
+                PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
+                    events.push(Handle::<Event>::from_raw(first as usize).get()?)
+                }
+                _ => {}
+            }
+        }
+        let stream = current::stream(self.stream)?;
+        launch(function, config, params, extra, &stream)?;
+        events.iter().try_for_each(|event| event.record(&stream))
+    }
+}
+
+/// A kernel that belongs to no context runs in that of its stream.
+fn launch(
+    handle: Handle<Function>,
+    config: LaunchConfig,
+    params: Pointers,
+    extra: Pointers,
+    stream: &Stream,
+) -> Result {
+    stream.check()?;
+    let function = handle.find().map_or_else(|| kernel(handle)?.function(stream.context()), Ok)?;
+    if !Arc::ptr_eq(function.context(), stream.context()) {
+        return Err(Status::InvalidResourceHandle
+            .because("the function and the stream are of different contexts"));
+    }
+    let arguments = arguments(function.kernel(), params, extra)?;
+    stream.submit(&Command::Launch(Launch::new(function, config, arguments)?))
+}
+
+/// Gathers a kernel's arguments, from a pointer to each or from the buffer that `extra` names.
+pub fn arguments(kernel: &Kernel, params: Pointers, extra: Pointers) -> Result<Vec<u8>> {
+    let signature = kernel.signature();
+    let mut bytes = vec![0; signature.size];
+    if let Some(buffer) = packed_buffer(extra)? {
+        Status::InvalidValue.unless(params.is_null())?;
+        let size = buffer.len().min(bytes.len());
+        bytes[..size].copy_from_slice(&buffer[..size]);
+        return Ok(bytes);
+    }
+    for (place, pointer) in signature.params.iter().zip(params.take(signature.params.len())?) {
+        bytes[place.clone()].copy_from_slice(pointer.take(place.len())?);
+    }
+    Ok(bytes)
+}
+
+fn packed_buffer<'call>(extra: Pointers) -> Result<Option<&'call [u8]>> {
+    const BUFFER_POINTER: usize = 1;
+    const BUFFER_SIZE: usize = 2;
+    let (mut buffer, mut size) = (None, 0);
+    let mut words = extra.unbounded();
+    while let Some(key) = words.next().filter(|key| !key.is_null()) {
+        match (key.address(), words.next()) {
+            (BUFFER_POINTER, value) => buffer = value,
+            (BUFFER_SIZE, Some(value)) => size = value.cast::<usize>().take(1)?[0],
+            _ => return Err(Status::InvalidValue.into()),
+        }
+    }
+    buffer.map(|buffer| buffer.take(size)).transpose()
+}

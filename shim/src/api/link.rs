@@ -1,0 +1,63 @@
+//! Linking at run time.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rouge_device::{Linker, Result, Status};
+
+use super::image::{self, Options};
+use crate::current;
+use crate::ffi::{Array, Handle, Out};
+
+/// `CU_JIT_INPUT_LIBRARY`, the last kind of input that can hold PTX.
+const LIBRARY: u32 = 4;
+
+struct Link {
+    linker: Linker,
+    options: Options,
+    /// The program reads it in place, until the link is destroyed.
+    output: Vec<u8>,
+}
+
+type State = Mutex<Link>;
+
+handled!(State => InvalidResourceHandle);
+
+exports! {
+    cuLinkCreate | cuLinkCreate_v2 => create,
+    cuLinkAddData | cuLinkAddData_v2 => |state, kind, data: Array<u8>, size: usize| add(state, kind, data.take(size)?),
+    cuLinkAddFile | cuLinkAddFile_v2 => |state, kind, path: &CStr| add(state, kind, &image::read(path)?),
+    cuLinkComplete => complete,
+    cuLinkDestroy => |handle: Handle<State>| handle.take().map(drop),
+}
+
+fn create(
+    count: u32,
+    keys: Array<u32>,
+    values: Option<Out<usize>>,
+    out: Out<Handle<State>>,
+) -> Result {
+    current::context()?;
+    let options = Options::new(count, keys, values)?;
+    out.set(Handle::new(&Arc::new(Mutex::new(Link {
+        linker: Linker::default(),
+        options,
+        output: Vec::new(),
+    }))))
+}
+
+fn add(state: Arc<State>, kind: u32, input: &[u8]) -> Result {
+    if kind > LIBRARY {
+        return Err(Status::NotSupported.because("only inputs that hold PTX can be linked"));
+    }
+    let Link { linker, options, .. } = &mut *state.lock();
+    options.report(|| linker.add(input))
+}
+
+fn complete(state: Arc<State>, image: Option<Out<usize>>, size: Option<Out<usize>>) -> Result {
+    let Link { linker, options, output } = &mut *state.lock();
+    *output = options.report(|| linker.finish())?;
+    Out::offer(image, output.as_ptr() as usize)?;
+    Out::offer(size, output.len())
+}

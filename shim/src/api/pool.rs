@@ -1,0 +1,187 @@
+//! Stream-ordered allocation, and its pools.
+
+use std::collections::BTreeMap;
+use std::os::fd::IntoRawFd;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rouge_device::memory::{self, Kind, Pool, PoolAttribute, SharedHandle};
+use rouge_device::{Address, Device, Result, Status, Stream};
+
+use super::advice::MemLocation;
+use super::check_flags;
+use super::virtual_memory::{AccessDescription, FILE_DESCRIPTOR, PINNED};
+use crate::current;
+use crate::ffi::{Array, Handle, Out};
+
+/// `CU_MEM_ALLOCATION_TYPE_MANAGED`
+const MANAGED: u32 = 2;
+
+/// The start of `CUmemPoolProps`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct PoolProperties {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location: MemLocation,
+    _security: u64,
+    pub max_size: u64,
+}
+
+/// For the host's memory and for managed memory: the default pool, and the chosen one.
+static OTHER_POOLS: Mutex<BTreeMap<bool, [Arc<Pool>; 2]>> = Mutex::new(BTreeMap::new());
+
+plain!(PoolProperties);
+handled!(Pool => InvalidValue);
+coded!(PoolAttribute => InvalidValue);
+
+exports! {
+    cuMemAllocAsync | cudaMallocAsync => allocate,
+    cuMemAllocFromPoolAsync | cudaMallocFromPoolAsync => allocate_from,
+    cuMemFreeAsync | cudaFreeAsync => free,
+    cuDeviceGetDefaultMemPool | cudaDeviceGetDefaultMemPool => device_default,
+    cuDeviceGetMemPool | cudaDeviceGetMemPool => |out: Out<_>, device: &'static Device| out.set(Handle::new(&device.pool())),
+    cuDeviceSetMemPool | cudaDeviceSetMemPool => |device: &'static Device, pool: Arc<Pool>| device.set_pool(pool),
+    cuMemGetDefaultMemPool | cudaMemGetDefaultMemPool => pool_at::<0>,
+    cuMemGetMemPool | cudaMemGetMemPool => pool_at::<1>,
+    cuMemSetMemPool | cudaMemSetMemPool => set_pool_at,
+    cuMemPoolCreate | cudaMemPoolCreate => create,
+    cuMemPoolDestroy | cudaMemPoolDestroy => destroy,
+    cuMemPoolTrimTo | cudaMemPoolTrimTo => trim,
+    cuMemPoolGetAttribute | cudaMemPoolGetAttribute => get_attribute,
+    cuMemPoolSetAttribute | cudaMemPoolSetAttribute => set_attribute,
+    cuMemPoolGetAccess | cudaMemPoolGetAccess => get_access,
+    cuMemPoolSetAccess | cudaMemPoolSetAccess => set_access,
+    cuMemPoolExportToShareableHandle | cudaMemPoolExportToShareableHandle => export,
+    cuMemPoolImportFromShareableHandle | cudaMemPoolImportFromShareableHandle => import,
+    cuMemPoolExportPointer | cudaMemPoolExportPointer => export_pointer,
+    cuMemPoolImportPointer | cudaMemPoolImportPointer => import_pointer,
+}
+
+fn allocate(out: Out<Address>, size: u64, stream: Arc<Stream>) -> Result {
+    allocate_from(out, size, stream.context().device().pool(), stream)
+}
+
+fn allocate_from(out: Out<Address>, size: u64, pool: Arc<Pool>, stream: Arc<Stream>) -> Result {
+    out.set(if size == 0 { 0 } else { pool.allocate(size, &stream)? })
+}
+
+fn free(start: Address, stream: Arc<Stream>) -> Result {
+    if start == 0 { Ok(()) } else { Pool::free(start, &stream) }
+}
+
+fn device_default(out: Out<Handle<Pool>>, device: &'static Device) -> Result {
+    out.set(Handle::new(device.default_pool()))
+}
+
+fn place(location: &MemLocation, allocation_type: u32) -> Result<(&'static Device, Kind)> {
+    match allocation_type {
+        PINNED => location.place(),
+        MANAGED => Ok((current::platform()?.device(0)?, Kind::Managed)),
+        _ => Err(Status::InvalidValue.into()),
+    }
+}
+
+fn with_other_pools<T>(
+    device: &'static Device,
+    kind: Kind,
+    action: impl FnOnce(&mut [Arc<Pool>; 2]) -> T,
+) -> T {
+    let first = || {
+        let default = Pool::permanent(device, kind);
+        [default.clone(), default]
+    };
+    action(OTHER_POOLS.lock().entry(kind == Kind::Managed).or_insert_with(first))
+}
+
+/// A location's default pool if `WHICH` is 0, and its chosen one if that is 1.
+fn pool_at<const WHICH: usize>(
+    out: Out<Handle<Pool>>,
+    location: &MemLocation,
+    allocation_type: u32,
+) -> Result {
+    out.set(Handle::new(&match place(location, allocation_type)? {
+        (device, Kind::Device) => [device.default_pool().clone(), device.pool()][WHICH].clone(),
+        (device, kind) => with_other_pools(device, kind, |pools| {
+            pools[if pools[WHICH].is_destroyed() { 0 } else { WHICH }].clone()
+        }),
+    }))
+}
+
+fn set_pool_at(location: &MemLocation, allocation_type: u32, pool: Arc<Pool>) -> Result {
+    match place(location, allocation_type)? {
+        (device, Kind::Device) => device.set_pool(pool)?,
+        (device, kind) => with_other_pools(device, kind, |pools| pools[1] = pool),
+    }
+    Ok(())
+}
+
+fn create(out: Out<Handle<Pool>>, properties: &PoolProperties) -> Result {
+    Status::NotSupported.unless(properties.handle_types <= FILE_DESCRIPTOR)?;
+    let (device, kind) = place(&properties.location, properties.allocation_type)?;
+    out.set(Handle::new(&Pool::new(
+        device,
+        kind,
+        Some(properties.max_size).filter(|&size| size > 0),
+    )))
+}
+
+fn destroy(pool: Arc<Pool>) -> Result {
+    pool.destroy()?;
+    Handle::of(&pool).take().map(drop)
+}
+
+fn trim(pool: Arc<Pool>, keep: u64) -> Result {
+    pool.trim(keep);
+    Ok(())
+}
+
+fn get_attribute(pool: Arc<Pool>, attribute: PoolAttribute, out: Out<u64>) -> Result {
+    match attribute {
+        PoolAttribute::Reuse(_) => out.cast().set(pool.attribute(attribute) as u32),
+        _ => out.set(pool.attribute(attribute)),
+    }
+}
+
+fn set_attribute(pool: Arc<Pool>, attribute: PoolAttribute, value: Array<u64>) -> Result {
+    match attribute {
+        PoolAttribute::Reuse(_) => {
+            pool.set_attribute(attribute, value.cast::<u32>().take(1)?[0].into())
+        }
+        _ => pool.set_attribute(attribute, value.take(1)?[0]),
+    }
+}
+
+fn get_access(out: Out<u32>, pool: Arc<Pool>, location: &MemLocation) -> Result {
+    out.set(pool.access(location.decode()?) as u32)
+}
+
+fn set_access(pool: Arc<Pool>, descriptions: Array<AccessDescription>, count: usize) -> Result {
+    for description in descriptions.take(count)? {
+        let (location, access) = description.decode()?;
+        pool.set_access(location, access);
+    }
+    Ok(())
+}
+
+/// Each exported pointer names its own memory, so the pool's descriptor is only a token.
+fn export(out: Out<i32>, _: Arc<Pool>, handle_type: u32, flags: u32) -> Result {
+    check_flags(flags, 0)?;
+    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR)?;
+    out.set(std::fs::File::open("/dev/null")?.into_raw_fd())
+}
+
+fn import(out: Out<Handle<Pool>>, _descriptor: u64, handle_type: u32, flags: u32) -> Result {
+    check_flags(flags, 0)?;
+    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR)?;
+    // Nothing may be allocated from it.
+    out.set(Handle::new(&Pool::new(current::device()?, Kind::Device, Some(0))))
+}
+
+fn export_pointer(out: Out<SharedHandle>, address: Address) -> Result {
+    out.set(memory::export_shared(address, true)?)
+}
+
+fn import_pointer(out: Out<Address>, _: Arc<Pool>, shared: &SharedHandle) -> Result {
+    out.set(memory::open_shared(&current::context()?, shared, true)?)
+}

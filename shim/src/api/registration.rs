@@ -1,0 +1,131 @@
+//! What a compiler's stubs tell the runtime before `main`: an object's fatbin, and the host
+//! addresses that stand for its kernels and variables.
+//!
+//! Registering reads nothing and starts nothing. A fatbin is loaded when something in it is first
+//! used.
+
+use std::ffi::CStr;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rouge_device::memory::{self, Kind};
+use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable};
+
+use super::{image, module};
+use crate::current;
+use crate::ffi::{Array, Handle, Out, Value, forget_all};
+
+/// One object's device code.
+struct Fatbin {
+    wrapper: Array<u8>,
+    library: OnceLock<Result<Arc<Library>>>,
+    /// The name of each `__managed__` variable, and the pointer by which the host reaches it.
+    managed: Mutex<Vec<(String, Out<Address>)>>,
+}
+
+// SAFETY: the pointers are into the object that registered it, which unregisters it before it goes.
+unsafe impl Send for Fatbin {}
+// SAFETY: as above, and the wrapper is only read.
+unsafe impl Sync for Fatbin {}
+
+impl Fatbin {
+    fn library(&self) -> Result<Arc<Library>> {
+        self.library.get_or_init(|| image::load(self.wrapper)).clone()
+    }
+
+    fn variable(&self, name: &str) -> Result<Variable> {
+        current::context()?.module(&self.library()?)?.variable(name)
+    }
+}
+
+/// A kernel or a variable, whose handle is the host address that stands for it.
+pub struct Registered {
+    fatbin: Arc<Fatbin>,
+    name: String,
+}
+
+impl Registered {
+    pub fn kernel(&self) -> Result<Arc<Kernel>> {
+        let library = self.fatbin.library()?;
+        Ok(library.kernel(&self.name).map_err(|_| Status::InvalidDeviceFunction)?.clone())
+    }
+}
+
+/// A variable that the program names by its host address.
+pub struct Symbol(Variable);
+
+impl Symbol {
+    fn find(handle: Handle<Registered>) -> Result<Symbol> {
+        if let Some(Registered { fatbin, name }) = handle.find().as_deref() {
+            return fatbin.variable(name).map(Symbol).map_err(|error| match error.status {
+                Status::SymbolNotFound => Status::InvalidSymbol.into(),
+                _ => error,
+            });
+        }
+        // The host's name for a managed variable is the variable itself.
+        let address = handle.0 as Address;
+        let allocation = memory::find(address)
+            .filter(|it| it.kind() == Kind::Managed && it.range().start == address);
+        Ok(Symbol(Variable {
+            address,
+            size: allocation.ok_or(Status::InvalidSymbol)?.size(),
+            managed: true,
+        }))
+    }
+
+    /// The address of `size` bytes at `offset`, which must be within it.
+    pub fn part(&self, offset: u64, size: u64) -> Result<Address> {
+        Status::InvalidValue.unless(offset.saturating_add(size) <= self.0.size)?;
+        Ok(self.0.address + offset)
+    }
+}
+
+handled!(Fatbin => InvalidResourceHandle);
+arg!(|raw: Handle<Registered>| -> Symbol { Symbol::find(raw) });
+
+exports! {
+    __cudaRegisterFatBinary => register_fatbin,
+    __cudaRegisterFatBinaryEnd | __cudaRegisterHostVar | __cudaRegisterUnifiedTable => || Ok(()),
+    __cudaUnregisterFatBinary => unregister_fatbin,
+    __cudaRegisterFunction | __cudaRegisterVar => register,
+    __cudaRegisterManagedVar => register_managed,
+    __cudaInitModule => init_managed,
+    // The host's address serves as the handle, so that nothing is loaded before the launch.
+    __cudaGetKernel => |out: Out<usize>, address: usize| out.set(address),
+    cudaGetSymbolAddress => |out: Out<Address>, symbol: Symbol| out.set(symbol.0.address),
+    cudaGetSymbolSize => |out: Out<u64>, symbol: Symbol| out.set(symbol.0.size),
+}
+
+fn register_fatbin(wrapper: Array<u8>) -> Result<Value<Handle<Fatbin>>> {
+    let fatbin = Fatbin { wrapper, library: OnceLock::new(), managed: Mutex::default() };
+    Ok(Value(Handle::new(&Arc::new(fatbin))))
+}
+
+fn unregister_fatbin(handle: Handle<Fatbin>) -> Result {
+    let fatbin = handle.take()?;
+    forget_all(|registered: &Registered| Arc::ptr_eq(&registered.fatbin, &fatbin));
+    // The child of a `fork` must leave the device alone.
+    let (Ok(platform), Some(Ok(library))) = (Platform::get(), fatbin.library.get()) else {
+        return Ok(());
+    };
+    platform.devices().iter().for_each(|device| device.primary().flush_output());
+    module::unload(library)
+}
+
+fn register(fatbin: Arc<Fatbin>, host: usize, _: usize, name: &CStr) -> Result {
+    Handle::at(host, &Arc::new(Registered { fatbin, name: name.to_string_lossy().into_owned() }));
+    Ok(())
+}
+
+fn register_managed(fatbin: Arc<Fatbin>, pointer: Out<Address>, _: usize, name: &CStr) -> Result {
+    fatbin.managed.lock().push((name.to_string_lossy().into_owned(), pointer));
+    Ok(())
+}
+
+/// Points the host at a fatbin's managed variables, before it first touches one.
+fn init_managed(fatbin: Arc<Fatbin>) -> Result<Value<bool>> {
+    for (name, pointer) in fatbin.managed.lock().iter() {
+        pointer.set(fatbin.variable(name)?.address)?;
+    }
+    Ok(Value(true))
+}

@@ -1,0 +1,192 @@
+//! Streams, the host functions that they call, and the values that they write and wait for.
+
+use std::sync::Arc;
+
+use rouge_device::{
+    Address, Command, Condition, Context, Event, Result, Status, Stream, StreamKind, Word,
+};
+
+use super::check_flags;
+use crate::current;
+use crate::ffi::{Array, Handle, Out};
+
+/// `CU_STREAM_NON_BLOCKING`
+const NON_BLOCKING: u32 = 1;
+/// `CU_LAUNCH_ATTRIBUTE_PRIORITY`
+const PRIORITY: u32 = 8;
+/// The launch attributes that a stream has.
+const ATTRIBUTES: [u32; 5] = [1, 3, PRIORITY, 9, 10];
+
+/// `CUlaunchAttributeValue`
+pub type AttributeValue = [u64; 8];
+/// `CUhostFn`
+pub type HostFn = unsafe extern "C" fn(data: u64);
+/// `CUstreamCallback`
+type Callback = unsafe extern "C" fn(stream: Handle<Stream>, status: u32, data: u64);
+
+/// `CUstreamBatchMemOpParams`, as a wait or a write has it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MemoryOperation {
+    pub operation: u32,
+    pub address: Address,
+    pub value: u64,
+    pub flags: u32,
+    _rest: [u64; 2],
+}
+
+plain!(AttributeValue);
+arg!(|raw: Option<HostFn>| -> HostFn { Ok(raw.ok_or(Status::InvalidValue)?) });
+arg!(|raw: Option<Callback>| -> Callback { Ok(raw.ok_or(Status::InvalidValue)?) });
+
+exports! {
+    cudaStreamCreate => |out: Out<_>| create(out, 0, 0),
+    cuStreamCreate | cudaStreamCreateWithFlags => |out: Out<_>, flags: u32| create(out, flags, 0),
+    cuStreamCreateWithPriority | cudaStreamCreateWithPriority => create,
+    cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy => |handle: Handle<Stream>| handle.take().map(drop),
+    cuStreamQuery | cudaStreamQuery => |stream: Arc<Stream>| stream.query(),
+    cuStreamSynchronize | cudaStreamSynchronize => |stream: Arc<Stream>| stream.synchronize(),
+    cuStreamWaitEvent | cudaStreamWaitEvent => wait_event,
+    cuStreamGetFlags | cudaStreamGetFlags => flags,
+    cuStreamGetPriority | cudaStreamGetPriority => |stream: Arc<Stream>, out: Out<i32>| out.set(stream.priority()),
+    cuStreamGetId | cudaStreamGetId => |stream: Arc<Stream>, out: Out<u64>| out.set(stream.id()),
+    cuStreamGetDevice | cudaStreamGetDevice => device,
+    cuStreamGetCtx => |stream: Arc<Stream>, out: Out<_>| context(stream, Some(out), None),
+    cuStreamGetCtx_v2 => context,
+    cuStreamGetAttribute | cudaStreamGetAttribute => get_attribute,
+    cuStreamSetAttribute | cudaStreamSetAttribute => set_attribute,
+    cuStreamCopyAttributes | cudaStreamCopyAttributes => copy_attributes,
+    cuLaunchHostFunc | cudaLaunchHostFunc => launch_host_function,
+    cuStreamAddCallback | cudaStreamAddCallback => add_callback,
+    cuStreamWaitValue32 | cuStreamWaitValue32_v2 => wait_value::<u32>,
+    cuStreamWaitValue64 | cuStreamWaitValue64_v2 => wait_value::<u64>,
+    cuStreamWriteValue32 | cuStreamWriteValue32_v2 => write_value::<u32>,
+    cuStreamWriteValue64 | cuStreamWriteValue64_v2 => write_value::<u64>,
+    cuStreamBatchMemOp | cuStreamBatchMemOp_v2 => batch,
+}
+
+fn create(out: Out<Handle<Stream>>, flags: u32, priority: i32) -> Result {
+    check_flags(flags, NON_BLOCKING.into())?;
+    let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
+    out.set(Handle::new(&Stream::new(&current::context()?, kind, priority)))
+}
+
+fn wait_event(stream: Arc<Stream>, event: Arc<Event>, flags: u32) -> Result {
+    check_flags(flags, 1)?;
+    stream.wait_for(&event)
+}
+
+fn flags(stream: Arc<Stream>, out: Out<u32>) -> Result {
+    out.set(if stream.kind() == StreamKind::NonBlocking { NON_BLOCKING } else { 0 })
+}
+
+fn device(stream: Arc<Stream>, out: Out<u32>) -> Result {
+    out.set(stream.context().device().ordinal())
+}
+
+fn context(
+    stream: Arc<Stream>,
+    out: Option<Out<Handle<Context>>>,
+    green: Option<Out<usize>>,
+) -> Result {
+    Out::offer(out, Handle::of(stream.context()))?;
+    Out::offer(green, 0)
+}
+
+fn get_attribute(stream: Arc<Stream>, id: u32, out: Out<AttributeValue>) -> Result {
+    Status::InvalidValue.unless(ATTRIBUTES.contains(&id))?;
+    let mut default = AttributeValue::default();
+    default[0] = match id {
+        PRIORITY => stream.priority() as u64,
+        // The synchronisation policy is "auto".
+        3 => 1,
+        _ => 0,
+    };
+    out.set(stream.attributes.lock().iter().find(|it| it.0 == id).map_or(default, |it| it.1))
+}
+
+fn set_attribute(stream: Arc<Stream>, id: u32, value: &AttributeValue) -> Result {
+    Status::InvalidValue.unless(ATTRIBUTES.contains(&id))?;
+    let mut attributes = stream.attributes.lock();
+    attributes.retain(|it| it.0 != id);
+    attributes.push((id, *value));
+    Ok(())
+}
+
+fn copy_attributes(to: Arc<Stream>, from: Arc<Stream>) -> Result {
+    let attributes = from.attributes.lock().clone();
+    *to.attributes.lock() = attributes;
+    Ok(())
+}
+
+/// The command that calls a `CUhostFn`, unless the context has failed.
+pub fn host_command(function: HostFn, data: u64) -> Command {
+    Command::Host(Arc::new(move |failure| {
+        if failure.is_none() {
+            // SAFETY: the program asked for this call.
+            unsafe { function(data) }
+        }
+    }))
+}
+
+fn launch_host_function(stream: Arc<Stream>, function: HostFn, data: u64) -> Result {
+    stream.submit(&host_command(function, data))
+}
+
+fn add_callback(handle: Handle<Stream>, callback: Callback, data: u64, flags: u32) -> Result {
+    check_flags(flags, 0)?;
+    current::stream(handle)?.submit(&Command::Host(Arc::new(move |failure| {
+        // SAFETY: the program asked for this call.
+        unsafe { callback(handle, failure.map_or(0, |status| status as u32), data) }
+    })))
+}
+
+fn wait_command(word: Word, value: u64, flags: u32) -> Result<Command> {
+    /// `CU_STREAM_WAIT_VALUE_FLUSH`, which has nothing to flush.
+    const FLUSH: u32 = 1 << 30;
+    let conditions = [Condition::AtLeast, Condition::Equal, Condition::And, Condition::Nor];
+    let condition = conditions.get((flags & !FLUSH) as usize).ok_or(Status::InvalidValue)?;
+    Ok(Command::Wait(word, *condition, value))
+}
+
+fn wait_value<T: Into<u64>>(stream: Arc<Stream>, address: Address, value: T, flags: u32) -> Result {
+    stream.submit(&wait_command(Word::new(address, size_of::<T>() as u64)?, value.into(), flags)?)
+}
+
+fn write_value<T: Into<u64>>(
+    stream: Arc<Stream>,
+    address: Address,
+    value: T,
+    flags: u32,
+) -> Result {
+    check_flags(flags, 1)?;
+    stream.submit(&Command::Write(Word::new(address, size_of::<T>() as u64)?, value.into()))
+}
+
+impl MemoryOperation {
+    /// What it does. A flush or a barrier does nothing, since commands are ordered anyway.
+    pub fn command(&self) -> Result<Option<Command>> {
+        let word = || Word::new(self.address, if self.operation <= 2 { 4 } else { 8 });
+        match self.operation {
+            1 | 4 => wait_command(word()?, self.value, self.flags).map(Some),
+            2 | 5 => Ok(Some(Command::Write(word()?, self.value))),
+            3 | 6 => Ok(None),
+            _ => Err(Status::InvalidValue.into()),
+        }
+    }
+}
+
+fn batch(
+    stream: Arc<Stream>,
+    count: u32,
+    operations: Array<MemoryOperation>,
+    flags: u32,
+) -> Result {
+    check_flags(flags, 0)?;
+    let commands = operations.take(count as usize)?.iter().map(MemoryOperation::command);
+    commands
+        .collect::<Result<Vec<_>>>()?
+        .iter()
+        .flatten()
+        .try_for_each(|command| stream.submit(command))
+}

@@ -1,0 +1,142 @@
+//! The virtual memory API.
+
+use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::sync::Arc;
+
+use rouge_device::memory::virtual_memory::{self, Physical};
+use rouge_device::memory::{Access, HUGE_PAGE, Kind, Location};
+use rouge_device::{Address, Result, Status};
+
+use super::advice::MemLocation;
+use super::check_flags;
+use crate::current;
+use crate::ffi::{Array, Handle, Out};
+
+/// `CU_MEM_ALLOCATION_TYPE_PINNED`
+pub const PINNED: u32 = 1;
+/// `CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR`
+pub const FILE_DESCRIPTOR: u32 = 1;
+
+/// `CUmemAllocationProp`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct AllocationProperties {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location: MemLocation,
+    _rest: [u64; 2],
+}
+
+/// `CUmemAccessDesc`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct AccessDescription {
+    pub location: MemLocation,
+    pub flags: u32,
+}
+
+impl AccessDescription {
+    pub fn decode(&self) -> Result<(Location, Access)> {
+        let all = [Access::None, Access::Read, Access::ReadWrite];
+        let access = all.into_iter().find(|&access| access as u32 == self.flags);
+        Ok((self.location.decode()?, access.ok_or(Status::InvalidValue)?))
+    }
+}
+
+plain!(AllocationProperties);
+handled!(Physical => InvalidValue);
+
+exports! {
+    cuMemGetAllocationGranularity => |out: Out<u64>, _: &AllocationProperties| out.set(HUGE_PAGE),
+    cuMemAddressReserve => reserve,
+    cuMemAddressFree => virtual_memory::free,
+    cuMemCreate => create,
+    cuMemRelease => release,
+    cuMemRetainAllocationHandle => |out: Out<_>, address: Address| retain(out, &virtual_memory::physical_at(address)?),
+    cuMemGetAllocationPropertiesFromHandle => properties,
+    cuMemMap => map,
+    cuMemUnmap => virtual_memory::unmap,
+    cuMemSetAccess => set_access,
+    cuMemGetAccess => get_access,
+    cuMemExportToShareableHandle => export,
+    cuMemImportFromShareableHandle => import,
+}
+
+fn reserve(out: Out<Address>, size: u64, align: u64, _hint: Address, flags: u64) -> Result {
+    check_flags(flags, 0)?;
+    out.set(virtual_memory::reserve(size, align)?)
+}
+
+fn create(
+    out: Out<Handle<Physical>>,
+    size: u64,
+    properties: &AllocationProperties,
+    flags: u64,
+) -> Result {
+    check_flags(flags, 0)?;
+    Status::InvalidValue.unless(properties.allocation_type == PINNED)?;
+    Status::NotSupported.unless(properties.handle_types <= FILE_DESCRIPTOR)?;
+    let (device, kind) = properties.location.place()?;
+    retain(out, &Arc::new(Physical::new(size, device, kind, properties.handle_types != 0)?))
+}
+
+fn retain(out: Out<Handle<Physical>>, physical: &Arc<Physical>) -> Result {
+    let mut holders = physical.holders.lock();
+    *holders += 1;
+    out.set(Handle::new(physical))
+}
+
+fn release(physical: Arc<Physical>) -> Result {
+    let mut holders = physical.holders.lock();
+    *holders = holders.checked_sub(1).ok_or(Status::InvalidValue)?;
+    if *holders == 0 { Handle::of(&physical).take().map(drop) } else { Ok(()) }
+}
+
+fn properties(out: Out<AllocationProperties>, physical: Arc<Physical>) -> Result {
+    let device = Location::Device(physical.device.ordinal());
+    out.set(AllocationProperties {
+        allocation_type: PINNED,
+        handle_types: if physical.exportable { FILE_DESCRIPTOR } else { 0 },
+        location: MemLocation::encode(Some(if physical.kind == Kind::Device {
+            device
+        } else {
+            Location::Host
+        })),
+        _rest: [0; 2],
+    })
+}
+
+fn map(start: Address, size: u64, offset: u64, physical: Arc<Physical>, flags: u64) -> Result {
+    check_flags(flags, 0)?;
+    virtual_memory::map(start, size, &physical, offset)
+}
+
+fn set_access(
+    start: Address,
+    size: u64,
+    descriptions: Array<AccessDescription>,
+    count: usize,
+) -> Result {
+    descriptions.take(count)?.iter().try_for_each(|description| {
+        let (location, access) = description.decode()?;
+        virtual_memory::set_access(start, size, location, access)
+    })
+}
+
+fn get_access(out: Out<u64>, location: &MemLocation, address: Address) -> Result {
+    out.set(virtual_memory::access(address, location.decode()?)? as u64)
+}
+
+fn export(out: Out<i32>, physical: Arc<Physical>, handle_type: u32, flags: u64) -> Result {
+    check_flags(flags, 0)?;
+    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR)?;
+    out.set(physical.export()?.into_raw_fd())
+}
+
+fn import(out: Out<Handle<Physical>>, descriptor: i32, handle_type: u32) -> Result {
+    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR && descriptor >= 0)?;
+    // SAFETY: it is only borrowed to be duplicated, which fails if it is not open.
+    let copy = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?;
+    let device = current::device().or_else(|_| current::platform()?.device(0))?;
+    retain(out, &Arc::new(Physical::import(copy, device)?))
+}

@@ -1,0 +1,36 @@
+//! What every exported function has in common.
+//!
+//! An implementation is a plain Rust function. Its parameters are [`Arg`]s, which are checked and
+//! decoded before it runs, and it returns a `Result`. [`exports!`] gives it its C names. From that,
+//! [`Handler`] makes the `extern "C"` functions, which also catch panics, log, and keep the
+//! runtime's last error.
+
+#[macro_use]
+mod args;
+mod call;
+#[macro_use]
+mod handles;
+
+pub use args::{Arg, Array, Out};
+pub use call::{Api, Call, Entry, Forms, Handler, LAST_ERROR, Named, Value, report};
+pub use handles::{Handle, forget_all};
+
+/// Lists a module's functions under their C names, as its `find`.
+///
+/// `name@12` is what libcudart.so.12 means by a name that changed in CUDA 13. The `_ptds` and
+/// `_ptsz` forms need no listing. A handler is a function, or a closure that captures nothing.
+macro_rules! exports {
+    ($($($name:ident $(@ $abi:literal)?)|+ => $handler:expr,)*) => {
+        /// The implementation of the function with this name.
+        pub(super) fn find(name: &str) -> Option<$crate::ffi::Forms> {
+            $($(if name == concat!(stringify!($name) $(, "@", $abi)?) {
+                struct Name;
+                impl $crate::ffi::Named for Name {
+                    const NAME: &str = stringify!($name);
+                }
+                return Some($crate::ffi::Handler::forms::<Name>($handler));
+            })+)*
+            None
+        }
+    };
+}

@@ -1,0 +1,76 @@
+//! The objects that the dynamic loader has mapped.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// An executable or a shared library in this process.
+pub struct Object {
+    pub path: PathBuf,
+    /// What was added to the addresses in its file.
+    pub base: usize,
+    segments: Vec<libc::Elf64_Phdr>,
+}
+
+impl Object {
+    /// All of them, the executable first.
+    pub fn all() -> Vec<Object> {
+        unsafe extern "C" fn visit(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            all: *mut c_void,
+        ) -> c_int {
+            // SAFETY: the loader describes a mapped object, and `all` is the vector below.
+            let (info, all, name, segments) = unsafe {
+                let segments =
+                    std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+                (
+                    &*info,
+                    &mut *all.cast::<Vec<Object>>(),
+                    CStr::from_ptr((*info).dlpi_name),
+                    segments,
+                )
+            };
+            let path = if name.is_empty() { c"/proc/self/exe" } else { name };
+            let path = OsStr::from_bytes(path.to_bytes()).into();
+            all.push(Object { path, base: info.dlpi_addr as usize, segments: segments.to_vec() });
+            0
+        }
+        let mut all: Vec<Object> = Vec::new();
+        // SAFETY: `visit` expects this vector, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut all).cast()) };
+        all
+    }
+
+    /// The one with code at this address.
+    pub fn containing(address: usize) -> Option<Object> {
+        Object::all().into_iter().find(|object| object.is_code(address..address + 1))
+    }
+
+    /// Whether it is this library.
+    pub fn is_rouge(&self) -> bool {
+        let here = Object::is_rouge as *const () as usize;
+        self.is_code(here..here + 1)
+    }
+
+    /// Whether one of its executable segments holds the whole range.
+    pub fn is_code(&self, range: Range<usize>) -> bool {
+        let mut code = self
+            .segments
+            .iter()
+            .filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_X != 0);
+        code.any(|segment| {
+            let start = self.base.wrapping_add(segment.p_vaddr as usize);
+            start <= range.start && range.end <= start + segment.p_memsz as usize
+        })
+    }
+
+    /// Its program headers, as they are in its file.
+    pub fn program_headers(&self) -> &[u8] {
+        // SAFETY: a program header is integers with no padding between them.
+        unsafe {
+            std::slice::from_raw_parts(self.segments.as_ptr().cast(), size_of_val(&*self.segments))
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Points a program's own copy of the CUDA runtime at Rouge.
+//!
+//! nvcc links the runtime statically, where no preload can interpose. So for each public function
+//! in an object's symbol table, a jump to Rouge's is written over its entry, in memory. A shared
+//! runtime gets the same, since `dlsym` on its handle would pass a preload by.
+//!
+//! That must be done before the object's constructors register its kernels. Every object's `_init`
+//! calls `__gmon_start__` if someone exports it, so that is the hook. It rebinds its caller and
+//! remembers nothing, because `dlclose` and `dlopen` reuse addresses.
+
+mod loaded;
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+
+use loaded::Object;
+use memmap2::Mmap;
+use object::NativeEndian;
+use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
+use object::read::elf::{FileHeader, Sym};
+
+use crate::exports::{Export, JUMP_SIZE, jump_to};
+
+/// Every runtime defines this, and nothing else has reason to.
+const SIGN_OF_RUNTIME: &str = "__cudaRegisterFatBinary";
+/// CUDA 13 removed this.
+const SIGN_OF_CUDA_12: &str = "cudaThreadExit";
+
+/// Passes its return address on.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __gmon_start__() {
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("mov rdi, [rsp]; jmp {}", sym rebind_caller);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x0, x30; b {}", sym rebind_caller);
+}
+
+extern "C" fn rebind_caller(caller: usize) {
+    Object::containing(caller).iter().for_each(rebind);
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = rebind_unhooked;
+
+/// Rebinds what the hook cannot reach. An executable may have no `_init`, and one built with `-pg`
+/// has its own `__gmon_start__`, which every object then calls instead.
+extern "C" fn rebind_unhooked() {
+    // SAFETY: the name is a C string.
+    let hook = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__gmon_start__".as_ptr()) };
+    let count = if hook == __gmon_start__ as *mut c_void { 1 } else { usize::MAX };
+    Object::all().iter().take(count).for_each(rebind);
+}
+
+fn rebind(object: &Object) {
+    if object.is_rouge() {
+        return;
+    }
+    // The program may look at `errno` for reasons of its own.
+    // SAFETY: the location is this thread's.
+    let errno = unsafe { &mut *libc::__errno_location() };
+    let before = *errno;
+    let outcome =
+        std::panic::catch_unwind(|| runtime_functions(object).map(|all| patch(object, &all)));
+    if let Ok(Some(Err(error))) = outcome {
+        rouge_device::log::init();
+        tracing::error!("cannot rebind the CUDA runtime in {}: {error}", object.path.display());
+    }
+    *errno = before;
+}
+
+/// The address and the replacement of each function of the runtime in `object`, if it has one.
+fn runtime_functions(object: &Object) -> Option<Vec<(usize, &'static Export)>> {
+    // SAFETY: the loader has this file mapped too, so whoever changes it has broken the program.
+    let file = unsafe { Mmap::map(&File::open(&object.path).ok()?).ok()? };
+    let (data, endian) = (&*file, NativeEndian);
+    let header = FileHeader64::<NativeEndian>::parse(data).ok()?;
+    let sections = header.sections(endian, data).ok()?;
+    let mut tables =
+        [SHT_SYMTAB, SHT_DYNSYM].into_iter().flat_map(|kind| sections.symbols(endian, data, kind));
+    let table = tables.find(|table| !table.is_empty())?;
+    let strings = sections.section(table.string_section()).ok()?;
+    let strings = object::read::elf::SectionHeader::data(strings, endian, data).ok()?;
+
+    let defined = table.iter().filter(|it| it.st_type() == STT_FUNC && it.is_definition(endian));
+    let functions: Vec<_> = defined
+        .filter_map(|symbol| {
+            let rest = strings.get(symbol.st_name(endian) as usize..)?;
+            let name =
+                (rest.starts_with(b"cuda") || rest.starts_with(b"__cuda")).then_some(rest)?;
+            let name = std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()?;
+            let (address, size) =
+                (symbol.st_value(endian) as usize, symbol.st_size(endian) as usize);
+            // A few are shorter than a jump, but padded.
+            (size >= JUMP_SIZE || address.is_multiple_of(JUMP_SIZE)).then_some((name, address))
+        })
+        .collect();
+    let defines = |wanted| functions.iter().any(|&(name, _)| name == wanted);
+    let headers = object::pod::bytes_of_slice(header.program_headers(endian, data).ok()?);
+    // The path may have come to name another file.
+    (defines(SIGN_OF_RUNTIME) && headers == object.program_headers()).then(|| {
+        let abi = if defines(SIGN_OF_CUDA_12) { 12 } else { 13 };
+        let place =
+            |&(name, address)| Some((object.base.wrapping_add(address), Export::find(name, abi)?));
+        functions.iter().filter_map(place).collect()
+    })
+}
+
+/// Writes the jumps. No page is ever both writable and executable.
+fn patch(object: &Object, functions: &[(usize, &'static Export)]) -> io::Result<()> {
+    let addresses = || functions.iter().map(|&(address, _)| address);
+    let (Some(first), Some(last)) = (addresses().min(), addresses().max()) else { return Ok(()) };
+    if !object.is_code(first..last + 1) {
+        return Err(io::Error::other("its functions are not all in one segment of code"));
+    }
+    // SAFETY: `sysconf` only reads.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let (start, end) = (first / page * page, last + JUMP_SIZE);
+    let protect = |protection| {
+        // SAFETY: the range is the object's code, none of which runs before its `_init` returns.
+        match unsafe {
+            libc::mprotect(start as *mut c_void, end - start, libc::PROT_READ | protection)
+        } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    };
+    protect(libc::PROT_WRITE)?;
+    for &(address, export) in functions {
+        let jump = jump_to(export.address());
+        // SAFETY: the function's slot is writable, and large enough.
+        unsafe { (address as *mut u8).copy_from_nonoverlapping(jump.as_ptr(), jump.len()) };
+    }
+    #[cfg(target_arch = "aarch64")]
+    flush_instructions(start, end);
+    protect(libc::PROT_EXEC)
+}
+
+#[cfg(target_arch = "aarch64")]
+fn flush_instructions(start: usize, end: usize) {
+    unsafe extern "C" {
+        fn __clear_cache(start: usize, end: usize);
+    }
+    // SAFETY: the range is mapped.
+    unsafe { __clear_cache(start, end) }
+}
+
+/// Says why the nearest caller outside Rouge, a runtime that was not rebound, is about to fail.
+pub fn explain_unreached_runtime() {
+    /// These ask for the driver's private tables too, and do without.
+    const COMPILERS: [&str; 3] = ["libnvrtc", "libnvJitLink", "libnvvm"];
+    let mut frames = [std::ptr::null_mut(); 32];
+    // SAFETY: the buffer has as many places as it is said to.
+    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) } as usize;
+    let mut callers = frames[..depth].iter().filter_map(|frame| Object::containing(frame.addr()));
+    let Some(caller) = callers.find(|object| !object.is_rouge()) else { return };
+    let path = caller.path.canonicalize().unwrap_or(caller.path);
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if !COMPILERS.iter().any(|compiler| name.starts_with(compiler)) {
+        crate::ffi::report(format!(
+            "{name} has a static CUDA runtime and is stripped, so Rouge cannot reach it; build it \
+             with `-cudart shared`, or do not strip it (NVIDIA's closed libraries cannot run)"
+        ));
+    }
+}
