@@ -221,6 +221,7 @@ fn line_ends_marks_and_padding_change_nothing() {
     };
     let dressed = format!("\u{feff}{}\0\0junk", TOUR.replace('\n', "\r\n"));
     assert_eq!(count(&dressed), count(TOUR));
+    assert_eq!(count(&TOUR.replace('\n', "\r")), count(TOUR));
 }
 
 #[test]

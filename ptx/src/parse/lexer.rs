@@ -86,7 +86,9 @@ impl<'a> Lexer<'a> {
             [b'/', b'/', ..]
             | [b'@', b'@', b'D', b'W', b'A', b'R', b'F', ..]
             | [b'#', b'l', b'i', b'n', b'e', ..]
-            | [b'#', b' ', b'0'..=b'9', ..] => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+            | [b'#', b' ', b'0'..=b'9', ..] => {
+                memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())
+            }
             [b'/', b'*', inside @ ..] => {
                 memchr::memmem::find(inside, b"*/").map_or(rest.len(), |length| length + 4)
             }
