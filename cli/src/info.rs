@@ -1,13 +1,15 @@
 //! `rouge info`: what a program would get on this machine, with these settings.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
 use rouge_cache::{Cache, Usage};
+use rouge_device::config::Config;
 
 use crate::units::count;
-use crate::{Result, library};
+use crate::{Result, driver, library};
 
 /// Show the devices, compilers and cache that a program would get here
 #[derive(clap::Args)]
@@ -15,15 +17,17 @@ pub struct Info {}
 
 impl Info {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let library = library::find().map_or_else(|e| e.to_string(), |p| p.display().to_string());
-        let facts = [
-            ("version", env!("CARGO_PKG_VERSION").to_owned()),
-            ("library", library),
-            ("cache", cache()?),
-        ];
-        for (name, value) in facts {
-            writeln!(out, "{:<11}{value}", format!("{name}:"))?;
+        let mut show =
+            |name: &str, value: &dyn Display| writeln!(out, "{:<11}{value}", format!("{name}:"));
+        let (config, cache, library) = (Config::from_env()?, cache()?, library::find()?);
+        show("version", &env!("CARGO_PKG_VERSION"))?;
+        show("library", &library.display())?;
+        for (ordinal, device) in driver::devices(&library)?.iter().enumerate() {
+            show(&format!("device {ordinal}"), device)?;
         }
+        show("threads", &config.threads)?;
+        show("tier", &config.tier)?;
+        show("cache", &cache)?;
         Ok(ExitCode::SUCCESS)
     }
 }

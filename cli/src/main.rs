@@ -1,6 +1,7 @@
 //! The `rouge` command. Each subcommand has a file, with its arguments and a `run` method.
 
 mod cache;
+mod driver;
 mod info;
 mod input;
 mod inspect;
