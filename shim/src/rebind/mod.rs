@@ -14,7 +14,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::io;
 
-use loaded::Object;
+pub use loaded::Object;
 use memmap2::Mmap;
 use object::NativeEndian;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
