@@ -6,6 +6,7 @@ pub mod front;
 mod interp;
 pub mod ir;
 pub mod isa;
+mod lanes;
 pub mod passes;
 pub mod pipeline;
 pub mod runtime;

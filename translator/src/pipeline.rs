@@ -2,9 +2,14 @@
 
 use std::fmt::Display;
 
-use crate::abi::Layout;
+use crate::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use crate::ir::{self, Function};
-use crate::passes;
+use crate::passes::number::{self, Hoist};
+use crate::passes::{
+    dead, expand, flow, induction, locals, loops, nans, promote, reducible, specialise, ssa,
+    windows,
+};
+use crate::{isa, lanes};
 
 /// Is shown each stage's name and result.
 pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn Display);
@@ -30,12 +35,72 @@ pub struct Vectorised {
 /// products and sums fused that a GPU would fuse.
 pub fn prepare(func: &mut Function) {
     check(func, "the front end");
-    passes::reducible::run(func);
-    passes::ssa::run(func);
-    passes::dead::run(func);
-    crate::isa::contract(func);
-    passes::dead::run(func);
+    reducible::run(func);
+    ssa::run(func);
+    dead::run(func);
+    isa::contract(func);
+    dead::run(func);
     check(func, "ssa");
+}
+
+/// Turns the front end's output into lane IR, for blocks of one shape or of any.
+pub fn vectorise(
+    mut func: Function,
+    block: Option<[u32; 3]>,
+    target: &Target,
+    dump: Dump,
+) -> Vectorised {
+    let threads = block.map_or(MAX_THREADS, |[x, y, z]| x * y * z);
+    let mut layout = Layout { capacity: threads.next_multiple_of(MAX_WIDTH), ..Layout::default() };
+    let f = &mut func;
+
+    prepare(f);
+    done(f, "thread", dump);
+
+    isa::annotate(f);
+    specialise::run(f, block);
+    expand::run(f);
+    optimise(f, Hoist::Never);
+    while promote::run(f) {
+        ssa::run(f);
+        optimise(f, Hoist::Never);
+    }
+    locals::run(f, &mut layout);
+    windows::run(f, &layout);
+    nans::run(f);
+    loops::run(f);
+    induction::run(f);
+    optimise(f, Hoist::Never);
+    lanes::split_blocks(f);
+    loops::run(f);
+    done(f, "optimised", dump);
+
+    let (mut function, hoist) = lanes::vectorise(f, block, target, &mut layout, dump);
+    let f = &mut function;
+    check(f, "vectorising");
+    dead::run(f);
+    optimise(f, hoist);
+    done(f, "lanes", dump);
+    Vectorised { function, layout }
+}
+
+/// Simplifies values and control flow in turn, while each helps the other.
+fn optimise(func: &mut Function, hoist: Hoist) {
+    const ROUNDS: usize = 4;
+    for _ in 0..ROUNDS {
+        number::run(func, hoist);
+        dead::run(func);
+        check(func, "numbering");
+        if !flow::run(func) {
+            break;
+        }
+    }
+    dead::run(func);
+}
+
+fn done(func: &Function, stage: &str, dump: Dump) {
+    check(func, stage);
+    dump(stage, func);
 }
 
 fn check(func: &Function, stage: &str) {

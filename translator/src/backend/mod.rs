@@ -17,7 +17,7 @@ pub use loader::Loaded;
 
 use crate::front::Kernel;
 pub use crate::pipeline::Dump;
-use crate::pipeline::{Target, Vectorised};
+use crate::pipeline::{Vectorised, vectorise};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,7 +41,8 @@ pub enum Error {
 pub fn compile(kernel: &Kernel, options: Options, dump: Dump) -> Result<Artefact, Error> {
     let machine = Machine::host()?;
     let target = machine.target(options.width);
-    let Vectorised { function, layout } = vectorise(kernel, options.block, &target, dump)?;
+    let Vectorised { function, layout } =
+        vectorise(kernel.func.clone(), options.block, &target, dump);
     Ok(Artefact { facts: kernel.facts, layout, code: machine.compile(function, dump)? })
 }
 
@@ -55,15 +56,7 @@ pub fn compile_with_llvm(
     let unknown = || rouge_llvm::Error::Unavailable("this kind of CPU is not known".into());
     let cpu = llvm::Cpu::host().ok_or_else(unknown)?;
     let target = cpu.target(options.width);
-    let Vectorised { function, layout } = vectorise(kernel, options.block, &target, dump)?;
+    let Vectorised { function, layout } =
+        vectorise(kernel.func.clone(), options.block, &target, dump);
     Ok(Artefact { facts: kernel.facts, layout, code: cpu.compile(function, llvm, dump)? })
-}
-
-fn vectorise(
-    kernel: &Kernel,
-    _: Option<[u32; 3]>,
-    _: &Target,
-    _: Dump,
-) -> Result<Vectorised, Error> {
-    Err(Error::Cranelift(format!("this build cannot vectorise `{}`", kernel.func.name)))
 }

@@ -82,6 +82,20 @@ impl<'f> Builder<'f> {
         self.op(Op::Convert(op), &[x], self.ty(x).of(to))
     }
 
+    /// Zero-extends or truncates. A predicate is one or zero, and any number but zero is true.
+    pub fn resize(&mut self, x: Value, to: Scalar) -> Value {
+        match (self.ty(x).scalar, to) {
+            (Scalar::B32, Scalar::B64) => self.convert(Convert::ZeroExtend, x, to),
+            (Scalar::B64, Scalar::B32) => self.convert(Convert::Truncate, x, to),
+            (from, _) if from == to => x,
+            (Scalar::Pred, _) => {
+                let [one, zero] = [1, 0].map(|bits| self.constant(self.ty(x).of(to), bits));
+                self.select(x, one, zero)
+            }
+            _ => self.compare_imm(Cond::Ne, x, 0),
+        }
+    }
+
     pub fn fma(&mut self, x: Value, y: Value, z: Value) -> Value {
         self.op(Op::Fma, &[x, y, z], self.ty(x))
     }

@@ -76,7 +76,8 @@ pub enum Op {
     /// `() -> vector`: a constant for each lane.
     Lanes(Table),
     /// `(vector..) -> x`: the table picks each lane from the arguments, laid end to end.
-    /// The arguments have one type, which is no mask. The result may have any number of lanes, or one.
+    /// The arguments have one type, and the result may have any number of lanes, or one. Of a mask,
+    /// only an aligned run of four or more lanes may be picked.
     Shuffle(Table),
     /// `(vector, b32 indices) -> vector`: lane `i` is `vector[indices[i]]`. Indices are in range.
     Permute,
@@ -276,7 +277,7 @@ pub enum Space {
 
 impl Space {
     pub fn is_window(self) -> bool {
-        matches!(self, Space::Shared | Space::Local | Space::Const | Space::Param)
+        !matches!(self, Space::Generic | Space::Global)
     }
 
     /// The type of an address in thread IR.

@@ -48,6 +48,14 @@ pub fn retain_params(func: &mut Function, keep: impl Fn(Value) -> bool) {
     }
 }
 
+/// The values that something uses.
+pub fn used_values(func: &Function) -> EntitySet<Value> {
+    super::set_of(func.blocks.values().flat_map(|block| {
+        let args = block.insts.iter().flat_map(|&inst| func[inst].args.iter().copied());
+        args.chain(block.terminator.uses())
+    }))
+}
+
 fn live_values(func: &Function, blocks: &[Block]) -> EntitySet<Value> {
     let incoming = incoming(func, blocks);
     let mut work = Vec::new();

@@ -1,12 +1,25 @@
 //! Analyses and transformations of the IR, one in each file. [`pipeline`](crate::pipeline) lists
 //! them in order.
 
+mod addresses;
 pub mod cfg;
 pub mod dead;
 pub mod dominators;
+pub mod expand;
+pub mod flow;
+pub mod induction;
+pub mod locals;
+pub mod loops;
+pub mod nans;
+pub mod number;
+pub mod promote;
 pub mod reducible;
 pub mod replace;
+pub mod rewrite;
+mod simplify;
+pub mod specialise;
 pub mod ssa;
+pub mod windows;
 
 use cranelift_entity::{EntityRef, EntitySet};
 

@@ -6,7 +6,7 @@ use super::block::{Block, Progress};
 use super::code::Engine;
 use super::mapping::Guarded;
 use super::{Code, Fault, FaultKind, Launch};
-use crate::abi::{Context, SHARED_WINDOW, Status};
+use crate::abi::{Context, SHARED_SLACK, SHARED_WINDOW, Status};
 
 /// A frame here may hold more than a GPU's, which keeps fewer registers and has no stack at all for
 /// calls that do not recurse. So a stack is this many times the limit, and then some.
@@ -103,7 +103,10 @@ impl Worker {
             params: launch.params.as_ptr(),
             constants: launch.constants as *const u8,
             symbols: launch.symbols.as_ptr(),
-            shared: self.shared.reserve(SHARED_WINDOW as usize)?,
+            shared: self
+                .shared
+                .reserve((SHARED_WINDOW + 2 * SHARED_SLACK) as usize)?
+                .wrapping_add(SHARED_SLACK as usize),
             local: self.local.reserve(local_stride as usize * layout.capacity as usize)?,
             state: self.state.reserve(layout.state_size as usize)?,
             invoke: Block::invoke_from_code,

@@ -1,0 +1,115 @@
+//! The vectoriser: from what one thread does to what a whole block does.
+//!
+//! 1. [`shapes`] finds what is uniform or [`affine`], and the [`plan`] of who is where.
+//! 2. [`cuts`] divides the kernel into regions, at barriers, at loops that are [`polling`] and at
+//!    collectives whose lanes need a [`meeting`].
+//! 3. [`state`] finds a place for what crosses a cut, and [`region`] makes each region a function.
+//! 4. [`strand`] turns such a function into vector code for the [`width`] that suits it.
+//! 5. [`schedule`] loops that code over the block, and links the regions together.
+
+mod affine;
+mod cuts;
+mod frame;
+mod meeting;
+mod plan;
+mod polling;
+mod reach;
+mod region;
+mod schedule;
+mod shapes;
+mod state;
+mod strand;
+mod width;
+
+pub use cuts::split_blocks;
+pub use shapes::{Group, Premises, Shapes};
+
+use self::cuts::{Cut, Cuts};
+use self::region::Region;
+use self::state::State;
+use crate::abi::{Layout, WARP, Wait, WaitKind};
+use crate::ir::{Function, Op};
+use crate::passes::cfg::Cfg;
+use crate::passes::number::Hoist;
+use crate::pipeline::{Dump, Target};
+
+/// A kernel's thread IR, and all that has been decided about it.
+struct Kernel<'a> {
+    func: &'a Function,
+    cfg: &'a Cfg,
+    block: Option<[u32; 3]>,
+    cuts: &'a Cuts,
+    /// The shapes across a row.
+    strides: &'a Shapes,
+    state: &'a State,
+    layout: &'a Layout,
+}
+
+impl Kernel<'_> {
+    /// Whether each thread needs a resume point.
+    fn tracks_threads(&self) -> bool {
+        self.cuts.entries.iter().any(|entry| !entry.whole)
+    }
+}
+
+/// Makes lane IR, and says how far its invariants may be hoisted. Completes `layout`.
+///
+/// `func` must have been through [`split_blocks`] and [`passes::loops`](crate::passes::loops).
+pub fn vectorise(
+    func: &Function,
+    block: Option<[u32; 3]>,
+    target: &Target,
+    layout: &mut Layout,
+    dump: Dump,
+) -> (Function, Hoist) {
+    let cfg = &Cfg::new(func);
+    let cuts = &Cuts::new(func, cfg, &[]);
+    let strides = &Shapes::new(
+        func,
+        cfg,
+        Group::Lanes(width::row_length(block).min(WARP)),
+        &Premises::default(),
+    );
+    let state = &State::new(func, cfg, cuts, strides, layout);
+    describe(func, cuts, layout);
+    let kernel = Kernel { func, cfg, block, cuts, strides, state, layout };
+
+    let mut members = vec![Vec::new(); cuts.entries.len()];
+    cfg.order.iter().for_each(|&block| members[cuts.region(block)].push(block));
+    let size = cfg.order.iter().map(|&block| func[block].insts.len()).sum();
+    let regions = members.iter().map(|blocks| Region::new(&kernel, blocks));
+    let regions: Vec<_> = regions
+        .map(|region| (width::choose(&region, block, target, size), region))
+        .map(|(g, r)| (r, g))
+        .collect();
+    dump(
+        "regions",
+        &std::fmt::from_fn(|f| {
+            regions.iter().zip(&cuts.entries).enumerate().try_for_each(
+                |(number, ((region, geometry), entry))| {
+                    writeln!(
+                        f,
+                        "; region {number}, at {}: {:?}, {geometry:?}\n{}",
+                        entry.block, entry.cut, region.func
+                    )
+                },
+            )
+        }),
+    );
+    let hoist = if regions.len() == 1 { Hoist::Always } else { Hoist::WithinOutermost };
+    (schedule::assemble(&kernel, &regions), hoist)
+}
+
+/// Tells the runtime of the kernel's routines and waits.
+fn describe(func: &Function, cuts: &Cuts, layout: &mut Layout) {
+    layout.routines = func.routines.values().cloned().collect();
+    layout.polls = cuts.entries.iter().any(|entry| entry.cut == Cut::Yield);
+    for (region, entry) in (0..).zip(&cuts.entries).filter(|(_, entry)| entry.cut == Cut::Wait) {
+        let kind = match func[func[entry.block].insts[0]].op {
+            Op::Warp(collective) => WaitKind::Warp(collective),
+            Op::Barrier(routine) => WaitKind::Barrier(routine),
+            op => unreachable!("{op:?} does not wait"),
+        };
+        layout.waits.push(Wait { region, kind });
+    }
+}

@@ -1,0 +1,262 @@
+//! The code around the regions: the scheduler, and each region's loop over its strands.
+//!
+//! In lockstep the next region is one number. Otherwise each thread has a resume point, and three
+//! sets say which regions have threads: *ready* ones run, earliest first; when there are none, the
+//! runtime settles waits, *polling* ones get another turn, and last a barrier lets go the *held*.
+
+use std::mem::offset_of;
+
+use super::cuts::Cut;
+use super::frame::Frame;
+use super::region::Region;
+use super::state::State;
+use super::width::Geometry;
+use super::{Kernel, state, strand};
+use crate::abi::{Context, HELD, MAX_WIDTH, Settled, Status};
+use crate::ir::{
+    Access, Binary, Block, Builder, Cond, Convert, Edge, Function, Op, Scalar, Space, Terminator,
+    Type, Unary, Value, Values,
+};
+
+/// How many turns polling threads get before the block yields to others.
+const TURNS: u64 = 16;
+
+pub fn assemble(kernel: &Kernel, regions: &[(Region, Geometry)]) -> Function {
+    let mut func = Function::new(&kernel.func.name);
+    func.routines = kernel.func.routines.clone();
+    let frame = Frame { context: func.add_param(Function::ENTRY, Type::B64), block: kernel.block };
+    let dispatch = func.add_block();
+    let carried = func.add_param(dispatch, Type::B32);
+    let starts: Vec<_> = regions.iter().map(|_| func.add_block()).collect();
+    let mut scheduler =
+        Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame, dispatch, carried };
+    scheduler.state_address();
+
+    if let [(region, geometry)] = regions {
+        scheduler.run_region(region, *geometry);
+        scheduler.b.end(Terminator::Return(Status::Done));
+        return func;
+    }
+    let edges = starts.iter().map(|&start| Edge::from(start)).collect();
+    if kernel.cuts.lockstep {
+        scheduler.in_lockstep(edges)
+    } else {
+        scheduler.by_sets(edges)
+    }
+    for ((region, geometry), start) in regions.iter().zip(starts) {
+        scheduler.b.block = start;
+        scheduler.run_and_go_on(region, *geometry);
+    }
+    func
+}
+
+struct Scheduler<'a> {
+    b: Builder<'a>,
+    kernel: &'a Kernel<'a>,
+    frame: Frame,
+    /// Chooses the next region.
+    dispatch: Block,
+    /// Its parameter: in lockstep that region's number, and otherwise the turns left.
+    carried: Value,
+}
+
+impl Scheduler<'_> {
+    fn in_lockstep(&mut self, mut regions: Vec<Edge>) {
+        self.go_on_with(0);
+        regions.push(self.returning(Status::Done).into());
+        self.b.block = self.dispatch;
+        self.b.end(Terminator::Switch(self.carried, regions));
+    }
+
+    fn by_sets(&mut self, regions: Vec<Edge>) {
+        let Kernel { layout, state, .. } = self.kernel;
+        let resume = self.frame.field(&mut self.b, offset_of!(Context, resume), 4);
+        let fresh = self.b.compare_imm(Cond::Eq, resume, 0);
+        self.when(fresh, |this| {
+            for offset in [layout.ready, state.polling, state.held]
+                .into_iter()
+                .flat_map(|set| Self::words(state, set))
+            {
+                let word = this.b.constant(Scalar::B64, (offset == layout.ready).into());
+                this.store(offset, word);
+            }
+            this.go_on_with(TURNS);
+        });
+        self.go_on_with(TURNS);
+
+        let run = self.b.func.add_block();
+        let number = self.b.func.add_param(run, Type::B32);
+        self.b.func[run].terminator = Terminator::Switch(number, regions);
+        self.b.block = self.dispatch;
+        for (n, offset) in Self::words(state, layout.ready).enumerate() {
+            let word = self.load(offset, Scalar::B64);
+            let any = self.b.compare_imm(Cond::Ne, word, 0);
+            self.when(any, |this| {
+                let below = this.b.binary_imm(Binary::Sub, word, 1);
+                let rest = this.b.binary(Binary::And, word, below);
+                this.store(offset, rest);
+                let bit = this.b.unary(Unary::TrailingZeros, word);
+                let bit = this.b.convert(Convert::Truncate, bit, Scalar::B32);
+                let number = this.b.binary_imm(Binary::Add, bit, 64 * n as u64);
+                this.b.jump(run, &[number]);
+            });
+        }
+        self.when_idle();
+    }
+
+    fn when_idle(&mut self) {
+        let Kernel { cuts, state, .. } = self.kernel;
+        let has = |cut| cuts.entries.iter().any(|entry| entry.cut == cut);
+        let settled = match has(Cut::Wait) {
+            true => {
+                let settle = self.frame.field(&mut self.b, offset_of!(Context, settle), 8);
+                self.b.op(Op::Call, &[settle, self.frame.context], Scalar::B32)
+            }
+            false => self.b.constant(Scalar::B32, Settled::NoneWaiting as u64),
+        };
+        if has(Cut::Yield) {
+            let any = self.make_ready(state.polling);
+            self.when(any, |this| {
+                let left = this.b.binary_imm(Binary::Sub, this.carried, 1);
+                let spent = this.b.compare_imm(Cond::Eq, left, 0);
+                let yielded = this.returning(Status::Yielded);
+                this.b.branch(
+                    spent,
+                    yielded,
+                    Edge { block: this.dispatch, args: [left].into_iter().collect() },
+                );
+            });
+        }
+        let released = self.b.compare_imm(Cond::Eq, settled, Settled::Released as u64);
+        self.when(released, |this| this.b.jump(this.dispatch, &[this.carried]));
+        let stuck = self.b.compare_imm(Cond::Eq, settled, Settled::Stuck as u64);
+        self.when(stuck, |this| this.b.end(Terminator::Return(Status::Deadlock)));
+        if has(Cut::Barrier) {
+            let any = self.make_ready(state.held);
+            self.when(any, |this| {
+                if !cuts.barriers_converge {
+                    this.let_go();
+                }
+                this.b.jump(this.dispatch, &[this.carried]);
+            });
+        }
+        self.b.end(Terminator::Return(Status::Done));
+    }
+
+    /// Moves the regions of `set` to the ready ones, and says whether there were any.
+    fn make_ready(&mut self, set: u32) -> Value {
+        let state = self.kernel.state;
+        let zero = self.b.constant(Scalar::B64, 0);
+        let mut all = zero;
+        for (from, to) in Self::words(state, set).zip(Self::words(state, self.kernel.layout.ready))
+        {
+            let [moved, ready] = [from, to].map(|offset| self.load(offset, Scalar::B64));
+            let ready = self.b.binary(Binary::Or, ready, moved);
+            self.store(to, ready);
+            self.store(from, zero);
+            all = self.b.binary(Binary::Or, all, moved);
+        }
+        self.b.compare_imm(Cond::Ne, all, 0)
+    }
+
+    /// Clears [`HELD`] in every resume point.
+    fn let_go(&mut self) {
+        let access = Access::plain(Space::State, 4, self.kernel.layout.resume_points as i32);
+        self.for_strands(MAX_WIDTH, |this, first| {
+            let offset = this.b.binary_imm(Binary::Shl, first, 2);
+            let address = this.frame.host_address(&mut this.b, Space::State, offset);
+            let points = this.b.op(Op::Load(access), &[address], Type::B32.by(MAX_WIDTH));
+            let points = this.b.binary_imm(Binary::And, points, (!HELD).into());
+            this.b.store(access, address, points);
+        });
+    }
+
+    fn run_and_go_on(&mut self, region: &Region, geometry: Geometry) {
+        let Kernel { cuts, state, .. } = self.kernel;
+        if cuts.lockstep && region.next.is_none() {
+            let done = self.b.constant(Scalar::B32, cuts.entries.len() as u64);
+            self.store(state.next, done);
+        }
+        self.run_region(region, geometry);
+        match region.next {
+            Some(next) => self.go_on_with(next as u64),
+            None => {
+                let carried =
+                    if cuts.lockstep { self.load(state.next, Scalar::B32) } else { self.carried };
+                self.b.jump(self.dispatch, &[carried]);
+            }
+        }
+    }
+
+    fn run_region(&mut self, region: &Region, geometry: Geometry) {
+        let params = region.func[Function::ENTRY].params.iter().zip(&region.params);
+        let args: Values = params
+            .map(|(&param, &offset)| self.load(offset, region.func.ty(param).scalar))
+            .collect();
+        let run = |this: &mut Self, first| {
+            strand::emit(&mut this.b, this.frame, region, geometry, first, &args)
+        };
+        if geometry.once {
+            let first = self.b.constant(Scalar::B32, 0);
+            run(self, first);
+        } else {
+            self.for_strands(geometry.width, run);
+        }
+    }
+
+    /// Emits a loop whose body is given the index of every `width`th thread.
+    fn for_strands(&mut self, width: u32, body: impl FnOnce(&mut Self, Value)) {
+        let threads = self.frame.threads(&mut self.b);
+        let (header, done) = (self.b.func.add_block(), self.b.func.add_block());
+        let zero = self.b.constant(Scalar::B32, 0);
+        self.b.jump(header, &[zero]);
+        self.b.block = header;
+        let first = self.b.func.add_param(header, Type::B32);
+        body(self, first);
+        let next = self.b.binary_imm(Binary::Add, first, width.into());
+        let more = self.b.compare(Cond::LtU, next, threads);
+        self.b.branch(more, Edge { block: header, args: [next].into_iter().collect() }, done);
+        self.b.block = done;
+    }
+
+    /// Emits `then`, which must end its block, under a condition.
+    fn when(&mut self, pred: Value, then: impl FnOnce(&mut Self)) {
+        let (yes, no) = (self.b.func.add_block(), self.b.func.add_block());
+        self.b.branch(pred, yes, no);
+        self.b.block = yes;
+        then(self);
+        self.b.block = no;
+    }
+
+    fn go_on_with(&mut self, carried: u64) {
+        let carried = self.b.constant(Scalar::B32, carried);
+        self.b.jump(self.dispatch, &[carried]);
+    }
+
+    fn returning(&mut self, status: Status) -> Block {
+        let block = self.b.func.add_block();
+        self.b.func[block].terminator = Terminator::Return(status);
+        block
+    }
+
+    /// The offsets of a set's words.
+    fn words(state: &State, set: u32) -> impl Iterator<Item = u32> + use<> {
+        (0..state.set_words).map(move |word| set + 8 * word)
+    }
+
+    fn state_address(&mut self) -> Value {
+        self.frame.window(&mut self.b, Space::State)
+    }
+
+    fn load(&mut self, offset: u32, scalar: Scalar) -> Value {
+        let address = self.state_address();
+        let word =
+            self.b.load(Access::plain(Space::State, state::bytes(scalar), offset as i32), address);
+        self.b.resize(word, scalar)
+    }
+
+    fn store(&mut self, offset: u32, value: Value) {
+        let (address, bytes) = (self.state_address(), state::bytes(self.b.ty(value).scalar));
+        self.b.store(Access::plain(Space::State, bytes, offset as i32), address, value);
+    }
+}

@@ -1,0 +1,145 @@
+//! Chooses how many threads a region runs side by side.
+//!
+//! Several vectors a strand hide latency and share the scalar work, until their values no longer
+//! fit the registers.
+
+use cranelift_entity::SecondaryMap;
+
+use super::affine::Proviso;
+use super::region::Region;
+use super::shapes::{Group, Shapes};
+use crate::abi::{MAX_WIDTH, WARP};
+use crate::ir::{Function, InstData, Op, Order, Scalar, Space, Special, Value};
+use crate::passes::cfg::Cfg;
+use crate::pipeline::Target;
+
+/// The fewest lanes in a vector.
+const MIN_WIDTH: u32 = 4;
+/// The most vectors in a strand.
+const MAX_VECTORS: u32 = 4;
+/// The most rows in a strand, each of which costs scalar work.
+const MAX_ROWS: u32 = 4;
+/// The vector instructions in a kernel beyond which a wider strand is not worth compiling.
+const SIZE_BUDGET: usize = 6000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// The lanes in a strand.
+    pub width: u32,
+    /// The lanes in a *row*: a run that has one `tid.y`, and so can be affine where a strand is not.
+    pub row: u32,
+    /// Whether the region is the same for every thread, so that running it once does for all.
+    pub once: bool,
+    /// Whether the machine can mask its vector loads and stores.
+    pub masks_memory: bool,
+}
+
+/// The longest row in blocks of this shape.
+pub fn row_length(block: Option<[u32; 3]>) -> u32 {
+    match block {
+        Some([x, y, z]) if y * z > 1 && x % MIN_WIDTH == 0 => {
+            MAX_WIDTH.min(1 << x.trailing_zeros())
+        }
+        _ => MAX_WIDTH,
+    }
+}
+
+/// `size` is the number of instructions in the whole kernel.
+pub fn choose(region: &Region, block: Option<[u32; 3]>, target: &Target, size: usize) -> Geometry {
+    let func = &region.func;
+    let insts = || func.blocks.values().flat_map(|block| &block.insts).map(|&inst| &func[inst]);
+    let longest = row_length(block);
+    let width = match target.width {
+        _ if insts().any(|inst| matches!(inst.op, Op::Warp(_) | Op::ActiveMask)) => WARP,
+        forced => {
+            let width = forced.unwrap_or_else(|| best_width(region, block, target, size));
+            if insts().any(relies_on_lockstep) { width.max(WARP) } else { width }
+        }
+    };
+    let counts_threads = |inst: &InstData| {
+        matches!(
+            inst.op,
+            Op::Special(Special::ThreadIndex)
+                | Op::Atomic(..)
+                | Op::Effect(_)
+                | Op::Warp(_)
+                | Op::ActiveMask
+        ) || matches!(inst.op, Op::Store(access) if access.space != Space::State)
+    };
+    Geometry {
+        width,
+        row: width.min(longest),
+        once: !insts().any(counts_threads),
+        masks_memory: target.vector_bits > 128,
+    }
+}
+
+/// Old code expects a warp's volatile accesses to shared memory to happen in step.
+fn relies_on_lockstep(inst: &InstData) -> bool {
+    matches!(inst.op, Op::Load(access) | Op::Store(access)
+        if access.order == Order::Volatile && access.space != Space::Global)
+}
+
+fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: usize) -> u32 {
+    let native = target.vector_bits / 32;
+    let threads = block.map_or(MAX_WIDTH, |[x, y, z]| (x * y * z).next_power_of_two());
+    let widest = threads.min(row_length(block) * MAX_ROWS).min(native * MAX_VECTORS);
+    let pressure = pressure(region, native.min(row_length(block)));
+    let mut width = native;
+    while width < widest
+        && pressure * (2 * width / native) <= target.registers
+        && size * (2 * width / native) as usize <= SIZE_BUDGET
+    {
+        width *= 2;
+    }
+    width.min(threads).max(MIN_WIDTH)
+}
+
+/// The most 32-bit words of each thread that are live at once, among those that are made in the
+/// deepest loops. The rest can wait in memory at little cost.
+fn pressure(region: &Region, lanes: u32) -> u32 {
+    let (func, cfg) = (&region.func, Cfg::new(&region.func));
+    let shapes = Shapes::new(func, &cfg, Group::Lanes(lanes), &region.premises);
+    let in_vector = |value: Value| match shapes.proviso(value) {
+        None | Some(Proviso::Observed) => !shapes.is_uniform(value),
+        _ => false,
+    };
+    let depth = |block| cfg.loops_around(block).count();
+    let deepest = cfg.order.iter().map(|&block| depth(block)).max().unwrap_or(0);
+
+    // One backward sweep, as if the blocks were a straight line.
+    let mut live = SecondaryMap::<Value, bool>::new();
+    let (mut now, mut most) = (0, 0);
+    let hot = || {
+        cfg.order.iter().rev().filter(|&&block| depth(block) == deepest).map(|&block| &func[block])
+    };
+    let made = crate::passes::set_of(hot().flat_map(|block| {
+        block.insts.iter().flat_map(|&inst| &func[inst].results).chain(&block.params).copied()
+    }));
+    let mut mark = |value: Value, is_live: bool| {
+        if made.contains(value)
+            && in_vector(value)
+            && std::mem::replace(&mut live[value], is_live) != is_live
+        {
+            if is_live {
+                now += words(func, value)
+            } else {
+                now -= words(func, value)
+            }
+            most = most.max(now);
+        }
+    };
+    for block in hot() {
+        block.terminator.uses().for_each(|value| mark(value, true));
+        for inst in block.insts.iter().rev().map(|&inst| &func[inst]) {
+            inst.results.iter().for_each(|&result| mark(result, false));
+            inst.args.iter().for_each(|&arg| mark(arg, true));
+        }
+        block.params.iter().for_each(|&param| mark(param, false));
+    }
+    most
+}
+
+fn words(func: &Function, value: Value) -> u32 {
+    if func.ty(value).scalar == Scalar::B64 { 2 } else { 1 }
+}
