@@ -9,7 +9,6 @@ use super::bits::{Bits, Float, Like};
 use super::format::{Format, power_of_two};
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
-use super::rounding::Rounding;
 use crate::ir::{Convert, Round, Scalar};
 
 /// Adding this to a small whole f32 leaves that number in the low bits.
@@ -30,8 +29,8 @@ const LOG2: [f64; 8] = [
     0.23653539,
     -0.14926991,
 ];
-/// `sin(πr) / r` and `cos(πr)` in powers of `r²`, for `r` up to a half.
-const SINE: [f64; 5] = [std::f64::consts::PI, -5.16772, 2.5502546, -0.59936434, 0.0797284];
+/// `sin(πr) / r` and `cos(πr)` in powers of `r²`, for `r` up to a half. Neither passes one.
+const SINE: [f64; 5] = [std::f64::consts::PI, -5.16772, 2.5502546, -0.59936434, 0.079718];
 const COSINE: [f64; 5] = [1.0, -4.9347954, 4.0584474, -1.3320621, 0.22000568];
 /// `tanh(x) / x` as a ratio in powers of `x²`, up to a limit at which it has just passed one.
 const TANH: [[f64; 4]; 2] =
@@ -118,7 +117,11 @@ pub fn transcendental(name: &mut Name) -> Decoded {
         _ => |x, _| tanh(x),
     };
     Ok(Meaning::each(ty, move |[a]| {
-        format.round(function(format.read(a, false), ftz), Rounding::Nearest)
+        let result = function(format.read(a, false), ftz);
+        // A GPU cuts off the bits that a half has no room for.
+        let result =
+            if format == Format::F16 { Float(result.fix_nan(&[]) & !0x1fff) } else { result };
+        format.write(result, &[])
     }))
 }
 

@@ -2,6 +2,8 @@
 //!
 //! PTX clamps a shift's amount where the IR wraps it. With an immediate, the clamping folds away.
 
+use smallvec::SmallVec;
+
 use super::bits::{Bits, Like, ones};
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
@@ -169,6 +171,8 @@ pub fn fns(name: &mut Name) -> Decoded {
             let mut set = (0..32).filter(|bit| mask >> bit & 1 == 1);
             let found = match offset {
                 _ if base > 31 => None,
+                // A GPU cannot negate this one.
+                i32::MIN => Some(0),
                 0 => set.find(|&bit| bit == base),
                 1.. => set.filter(|&bit| bit >= base).nth(skipped),
                 _ => set.filter(|&bit| bit <= base).nth_back(skipped),
@@ -178,17 +182,22 @@ pub fn fns(name: &mut Name) -> Decoded {
     }))
 }
 
+/// The position or length of a field of `ty`. Only the 32-bit instructions ignore the high bits.
+fn extent(ty: Ty, count: Bits) -> Bits {
+    if ty.bits == 32 { count & 0xff } else { count }
+}
+
 pub fn bfe(name: &mut Name) -> Decoded {
     let ty = name.ty("u32 u64 s32 s64")?;
     Ok(Meaning::new(ty, [ty, Ty::U32, Ty::U32], move |[a, start, len]| {
-        low_bits(shift_right(a, start & 0xff, ty.signed()), len & 0xff, ty.signed())
+        low_bits(shift_right(a, extent(ty, start), ty.signed()), extent(ty, len), ty.signed())
     }))
 }
 
 pub fn bfi(name: &mut Name) -> Decoded {
     let ty = name.ty("b32 b64")?;
-    Ok(Meaning::new(ty, [ty, ty, Ty::U32, Ty::U32], |[field, base, start, len]| {
-        let (start, len) = (start & 0xff, len & 0xff);
+    Ok(Meaning::new(ty, [ty, ty, Ty::U32, Ty::U32], move |[field, base, start, len]| {
+        let (start, len) = (extent(ty, start), extent(ty, len));
         (field << start.resize(field.ty, false)).merge(shift_left(low_mask(len, base), start), base)
     }))
 }
@@ -242,7 +251,7 @@ fn permute(a: Bits, b: Bits, selector: Bits) -> Bits {
 
 /// [`permute`], where the bytes that come from one source by one rotation move together.
 fn permute_by_constant(a: Bits, b: Bits, selector: u64) -> Bits {
-    let mut result = Bits::b32(0);
+    let mut parts = SmallVec::<[Bits; 4]>::new();
     let mut masks = [[0; 4]; 2];
     for to in 0..4 {
         let nibble = selector >> (4 * to);
@@ -251,19 +260,20 @@ fn permute_by_constant(a: Bits, b: Bits, selector: u64) -> Bits {
         if nibble & 8 == 0 {
             masks[source][((to + 4 - from) % 4) as usize] |= mask;
         } else {
-            result = result | ([a, b][source].field(8 * from + 7, 1, true) & mask);
+            parts.push([a, b][source].field(8 * from + 7, 1, true) & mask);
         }
     }
     for (source, masks) in [a, b].into_iter().zip(masks) {
         for (turn, mask) in (0..32).step_by(8).zip(masks).filter(|&(_, mask)| mask != 0) {
-            let wrapped = mask & ((1 << turn) - 1);
-            let moved = match wrapped {
-                0 => source << turn,
-                _ if wrapped == mask => source >> (32 - turn),
-                _ => source.rotate_left(turn),
+            let wrapped = (1 << turn) - 1;
+            let (moved, filled) = match mask & wrapped {
+                0 if turn == 0 => (source, ones(32)),
+                0 => (source << turn, ones(32) - wrapped),
+                part if part == mask => (source >> (32 - turn), wrapped),
+                _ => (source.rotate_left(turn), ones(32)),
             };
-            result = result | (moved & mask);
+            parts.push(if mask == filled { moved } else { moved & mask });
         }
     }
-    result
+    parts.into_iter().reduce(|result, part| result | part).unwrap_or(a)
 }

@@ -193,9 +193,10 @@ impl Cast {
         // A subnormal f16 is a normal f32, and a GPU flushes nothing on the way to f16.
         let x =
             from.read(a, ftz && matches!(from, Format::F32 | Format::Bf16) && to != Format::F16);
-        let moves_bits = to == from || (to, from) == (Format::F32, Format::Bf16);
+        let moves_bits =
+            (to == from && to >= Format::F32) || (to, from) == (Format::F32, Format::Bf16);
         if moves_bits && self.whole.is_none() && !ftz && !sat {
-            return if to == from { a } else { x.0 };
+            return x.0;
         }
         let y = self.limit(self.whole.map_or(x, |round| x.round(round)));
         match (to, from) {

@@ -22,6 +22,8 @@ mod integer;
 mod meaning;
 mod name;
 mod rounding;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod types;
 mod video;
@@ -33,7 +35,7 @@ use smallvec::SmallVec;
 
 pub use self::annotate::annotate;
 use self::bits::Bits;
-pub use self::contract::contract;
+pub use self::contract::{contract, forbid_contraction};
 use self::meaning::Meaning;
 use self::name::Name;
 use crate::ir::{Builder, RoutineData, Scalar, Value, Values};

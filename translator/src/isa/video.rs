@@ -2,6 +2,9 @@
 //!
 //! The scalar ones pick a byte, a half or the whole of each operand, and compute in 64 bits. The
 //! SIMD ones, whose opcodes end in 2 or 4, work on every half or byte.
+//!
+//! No recent GPU has the scalar ones. What ptxas puts in their place departs from the ISA at the
+//! edges, and so does this, where the comments say.
 
 use super::Unsupported;
 use super::bits::{Bits, ones};
@@ -10,7 +13,7 @@ use super::compare::Test;
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
 use super::types::{Kind, Ty};
-use crate::ir::{Scalar, Unary};
+use crate::ir::{Binary, Scalar, Unary};
 
 const WORDS: &str = "u32 s32";
 
@@ -51,7 +54,7 @@ impl Operation {
             Operation::Plain(function) => function(a, b),
             Operation::Shift { left, limit } => {
                 let amount = limit(b.low()).resize(a.ty, false);
-                if left { (a << amount).field(0, 34, true) } else { a.shr_s(amount) }
+                if left { a << amount } else { a.shr_s(amount) }
             }
             Operation::Set(test) => test.of(a, b).as_int(a.ty),
         }
@@ -108,24 +111,46 @@ pub fn scalar(name: &mut Name) -> Decoded {
     let (operation, types) = Operation::decode(name)?;
     let [to, left, right] = [0, 1, 2].map(|operand| Part::decode(name, operand, types[operand]));
     let (to, left, right) = (to?, left?, right?);
+    let [result, a_ty, b_ty] = types;
     let sat = operation.take_sat(name);
+    let shifts = matches!(operation, Operation::Shift { .. });
     let first = move |a, b| {
         let x = operation.of(left.read_wide(a), right.read_wide(b));
-        if sat { to.ty.clamp(x) } else { x }
+        match to.ty.bits {
+            _ if !sat => x,
+            // Only 34 bits of a shift count, and the range is always the word's.
+            _ if shifts => result.clamp(x.field(0, 34, true)),
+            // A negative number counts as too large.
+            8 | 16 => x.min_u(to.ty.range().1 as u64),
+            _ if result.signed() => result.clamp(x),
+            // Too large a number wraps.
+            _ => x.max_s(0),
+        }
     };
-    let [result, a_ty, b_ty] = types;
+    let sources = [a_ty, b_ty, result];
     if to.ty.bits < 32 {
-        let merge = move |[a, b, c]: [Bits; 3]| to.write(first(a, b).low(), c);
-        return Ok(Meaning::new(result, [a_ty, b_ty, result], merge));
+        return Ok(Meaning::new(result, sources, move |[a, b, c]| {
+            let x = first(a, b).low();
+            // The upper half is taken from where it is, not moved up.
+            to.write(if (to.ty.bits, to.start) == (16, 16) { x >> 16 } else { x }, c)
+        }));
     }
-    let second: fn(Bits, Bits) -> Bits = match name.optional("add min max") {
-        Some("add") => |x, c| x + c,
-        Some("min") => Bits::min_s,
-        Some(_) => Bits::max_s,
-        None => return Ok(Meaning::new(result, [a_ty, b_ty], move |[a, b]| first(a, b).low())),
+    let signed = if name.opcode == "vset" { a_ty.signed() } else { result.signed() };
+    let second = match (name.optional("add min max"), signed) {
+        (None, _) => {
+            return Ok(Meaning::new(result, [a_ty, b_ty], move |[a, b]| first(a, b).low()));
+        }
+        (Some("add"), _) => Binary::Add,
+        (Some("min"), true) => Binary::MinS,
+        (Some("min"), false) => Binary::MinU,
+        (_, true) => Binary::MaxS,
+        (_, false) => Binary::MaxU,
     };
-    Ok(Meaning::new(result, [a_ty, b_ty, result], move |[a, b, c]| {
-        second(first(a, b), to.read_wide(c)).low()
+    // These reach the second operation as an s32, and the others in all 64 bits.
+    let is_cut = matches!(name.opcode, "vadd" | "vsub") || (shifts && sat);
+    Ok(Meaning::new(result, sources, move |[a, b, c]| {
+        let x = if is_cut { first(a, b).field(0, 32, true) } else { first(a, b) };
+        x.binary(second, c.resize(Scalar::B64, signed)).low()
     }))
 }
 
@@ -144,15 +169,12 @@ pub fn vmad(name: &mut Name) -> Decoded {
     let signed = left.ty.signed() || right.ty.signed() || negate_product || negate_addend;
     let total = if signed { Ty::S32 } else { Ty::U32 };
     Ok(Meaning::new(types[0], [types[1], types[2], total], move |[a, b, c]| {
-        let (product, c) = (left.read_wide(a) * right.read_wide(b), c.resize(Scalar::B64, signed));
-        let product = if negate_product { -product } else { product };
+        // Whole words are read as signed, whatever their type.
+        let [a, b, c] = [left.read(a), right.read(b), c].map(|x| x.resize(Scalar::B64, true));
+        let product = if negate_product { -(a * b) } else { a * b };
         let sum = if negate_addend { product - c } else { product + c + u64::from(plus_one) };
         let scaled = if signed { sum.shr_s(scale) } else { sum >> scale };
-        match (sat, signed) {
-            (false, _) => scaled.low(),
-            (true, true) => total.clamp(scaled).low(),
-            (true, false) => scaled.min_u(ones(32)).low(),
-        }
+        if sat { total.clamp(scaled).low() } else { scaled.low() }
     }))
 }
 
