@@ -6,6 +6,7 @@
 use std::f64::consts::FRAC_1_PI;
 
 use super::bits::{Bits, Float, Like};
+use super::float::flush_quotient;
 use super::format::{Format, power_of_two};
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
@@ -163,6 +164,6 @@ pub fn div(name: &mut Name) -> Decoded {
     Ok(Meaning::each(ty, move |args| {
         let [a, b] = args.map(|arg| format.read(arg, ftz));
         let b = if full { b } else { b.abs().gt(power_of_two(126)).choose(b * f64::INFINITY, b) };
-        (if ftz { format.flush(a / b) } else { a / b }).fix_nan(&[])
+        (if ftz { flush_quotient(a / b, a, b) } else { a / b }).fix_nan(&[])
     }))
 }

@@ -37,6 +37,12 @@ pub fn flush_rounded(result: Float, twice: Float) -> Float {
     flush_where(result, twice, 2.0 * Format::F32.least_normal())
 }
 
+/// The same for `a / b`, which is never near enough to the least normal number to round up to it.
+#[inline]
+pub fn flush_quotient(quotient: Float, a: Float, b: Float) -> Float {
+    (a.abs() * power_of_two(126)).lt(b.abs()).choose(quotient * 0.0, quotient)
+}
+
 /// The modifiers of an arithmetic instruction.
 #[derive(Clone, Copy)]
 struct Mode {
@@ -155,8 +161,8 @@ pub fn fma(name: &mut Name) -> Decoded {
 pub fn div(name: &mut Name) -> Decoded {
     let (ty, mode) = Mode::decode(name, "f32 f64")?;
     let quotient = move |[a, b]: [Float; 2]| {
-        let div = |a| rounding::div(a, b, mode.rounding);
-        mode.write(mode.flush(div(a), || div(a + a)), &[a, b])
+        let quotient = rounding::div(a, b, mode.rounding);
+        mode.write(if mode.ftz { flush_quotient(quotient, a, b) } else { quotient }, &[a, b])
     };
     Ok(match name.opcode {
         "div" => Meaning::each(ty, move |args| quotient(mode.read(args))),
