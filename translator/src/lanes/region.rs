@@ -11,7 +11,7 @@ use super::affine::Affine;
 use super::cuts::Cut;
 use super::shapes::Premises;
 use super::state::{self, Storage};
-use crate::abi::{EXITED, HELD, WAITING};
+use crate::abi::{EXITED, HELD, Status, WAITING};
 use crate::ir::{
     Access, Binary, Block, Builder, Cond, Edge, Function, Op, Scalar, Space, Special, Terminator,
     Value, Values,
@@ -26,6 +26,8 @@ pub struct Region {
     pub premises: Premises,
     /// In lockstep, the region that follows, if that is settled beforehand.
     pub next: Option<usize>,
+    /// Whether a thread may trap. The others finish the region, so each failed assertion is heard.
+    pub traps: bool,
 }
 
 impl Region {
@@ -54,8 +56,13 @@ impl Region {
         flow::run(&mut func);
         dead::run(&mut func);
         loops::run(&mut func);
-        Region { func, params, premises, next }
+        let traps = blocks.iter().any(|&block| traps(&kernel.func[block].terminator));
+        Region { func, params, premises, next, traps }
     }
+}
+
+fn traps(terminator: &Terminator) -> bool {
+    matches!(terminator, Terminator::Return(Status::Trap))
 }
 
 fn only_successor(kernel: &Kernel, blocks: &[Block]) -> Option<usize> {
@@ -138,6 +145,11 @@ impl Copier<'_> {
             && !(cuts.lockstep && self.is_last)
         {
             self.set_resume_point(EXITED);
+        }
+        if traps(&terminator) {
+            let set = self.b.constant(Scalar::B32, 1);
+            self.store_shared(self.kernel.state.trapped, set);
+            terminator = Terminator::Exit;
         }
         self.b.end(terminator);
     }

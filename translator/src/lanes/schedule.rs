@@ -196,11 +196,18 @@ impl Scheduler<'_> {
         let run = |this: &mut Self, first| {
             strand::emit(&mut this.b, this.frame, region, geometry, first, &args)
         };
+        let zero = self.b.constant(Scalar::B32, 0);
+        if region.traps {
+            self.store(self.kernel.state.trapped, zero);
+        }
         if geometry.once {
-            let first = self.b.constant(Scalar::B32, 0);
-            run(self, first);
+            run(self, zero);
         } else {
             self.for_strands(geometry.width, run);
+        }
+        if region.traps {
+            let trapped = self.load(self.kernel.state.trapped, Scalar::Pred);
+            self.when(trapped, |this| this.b.end(Terminator::Return(Status::Trap)));
         }
     }
 

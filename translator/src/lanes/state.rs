@@ -41,6 +41,8 @@ pub struct State {
     pub storage: SecondaryMap<Value, Storage>,
     /// In lockstep, the offset of the next region's number.
     pub next: u32,
+    /// The offset of a flag, which a thread sets when it traps.
+    pub trapped: u32,
     /// The words in a set of regions.
     pub set_words: u32,
     /// The offsets of two sets like [`Layout::ready`]: the regions whose threads have yielded, and
@@ -78,8 +80,14 @@ impl State {
         layout.ready = ready;
         layout.resume_points = reserve(4 * layout.capacity);
         layout.exchange = reserve(if waits { 8 * rows * layout.capacity } else { 0 });
-        let mut state =
-            State { storage: SecondaryMap::new(), next: reserve(4), set_words, polling, held };
+        let mut state = State {
+            storage: SecondaryMap::new(),
+            next: reserve(4),
+            trapped: reserve(4),
+            set_words,
+            polling,
+            held,
+        };
 
         let mut crossings = Crossings::new(func, cfg, cuts, strides);
         crossings.scan();
