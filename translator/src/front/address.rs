@@ -198,6 +198,8 @@ impl<'a> Lowering<'a> {
     pub fn symbol_as(&mut self, symbol: Symbol, offset: i64, ty: Type) -> Result<Value> {
         let address = if let Symbol::Function(function) = symbol {
             self.b.constant(holder(ty.size()), Program::function_pointer(function))
+        } else if self.declaration(symbol)?.ty.is_opaque() {
+            self.bound_handle(symbol)?
         } else {
             let place = self.place(symbol)?;
             let pointer = self.pointer_to(place);

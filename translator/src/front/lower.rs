@@ -282,7 +282,7 @@ fn family<'a>(syntax: &Syntax) -> Result<(Family<'a>, Guarding)> {
         "match" => (Lowering::match_lanes, Branch),
         "redux" => (Lowering::redux, Branch),
         "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => (Lowering::matrix, Branch),
-        opcode if crate::runtime::is_image_opcode(opcode) => (Lowering::texture, Branch),
+        "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" => (Lowering::texture, Branch),
         _ => (Lowering::compute, Select),
     })
 }

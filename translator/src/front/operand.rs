@@ -141,7 +141,7 @@ impl Lowering<'_> {
     }
 
     /// Splits an operand into its elements, of which there must be `width`.
-    fn elements(&self, operand: &Operand, width: usize) -> Result<Vec<Operand>> {
+    pub fn elements(&self, operand: &Operand, width: usize) -> Result<Vec<Operand>> {
         let axis = |name, axis| Operand::Special(format!("{name}.{axis}").into());
         match operand {
             Operand::Sink => Ok(vec![Operand::Sink; width]),

@@ -69,11 +69,6 @@ const EXTERNALS: [External; 6] = [
 /// What `malloc` aligns to.
 const MALLOC_ALIGN: u64 = 16;
 
-/// Whether this is a texture or surface instruction.
-pub(crate) fn is_image_opcode(opcode: &str) -> bool {
-    matches!(opcode, "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" | "istypep")
-}
-
 fn is_device_function(name: &str) -> bool {
     name.starts_with("cuda") || name.starts_with("__cuda")
 }
@@ -99,9 +94,7 @@ pub(super) fn named(name: &str) -> Option<Effect> {
         names::LOAD_128 | names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => access_128,
         names::MBARRIER_INIT => mbarrier::init,
         names::MBARRIER_UPDATE => mbarrier::update,
-        _ if is_device_function(name) || name.split('.').next().is_some_and(is_image_opcode) => {
-            ask_host
-        }
+        _ if is_device_function(name) => ask_host,
         _ => EXTERNALS.iter().find(|external| external.0 == name)?.3,
     })
 }

@@ -1,5 +1,6 @@
 //! What a running kernel needs of its device, and how it goes wrong.
 
+use super::texture::Texture;
 use crate::ir::RoutineData;
 
 /// The device, as the kernels of one launch see it. Any worker may call it at any time.
@@ -16,8 +17,7 @@ pub trait Host: Sync {
     /// Frees what [`Host::malloc`] gave. The address is not null.
     fn free(&self, address: u64) -> Result<(), Fault>;
 
-    /// Runs, for one thread, a texture or surface instruction, or an external function whose name
-    /// starts with `cuda` or `__cuda`.
+    /// Runs, for one thread, an external function whose name starts with `cuda` or `__cuda`.
     ///
     /// A function gets each parameter, and gives each result, as one value for every 8 bytes.
     fn call(
@@ -27,6 +27,11 @@ pub trait Host: Sync {
         args: &[u64],
         results: &mut [u64],
     ) -> Result<(), Fault>;
+
+    /// Finds the texture or surface that a handle stands for.
+    fn texture(&self, _handle: u64) -> Option<&Texture> {
+        None
+    }
 
     /// Reads `%envreg0` to `%envreg31`. A cooperative launch puts the address of its zeroed
     /// workspace in 1 (the high half) and 2 (the low half).

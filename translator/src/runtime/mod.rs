@@ -15,13 +15,14 @@ mod mapping;
 pub(crate) mod mbarrier;
 mod printf;
 mod routines;
+pub mod texture;
 mod waits;
 mod worker;
 
 pub(crate) use barriers::BARRIERS;
 pub(crate) use block::Block;
 pub use code::Code;
-pub(crate) use effects::{check_external, is_image_opcode, names};
+pub(crate) use effects::{check_external, names};
 pub use host::{Caller, Fault, FaultKind, Host};
 pub use launch::{Launch, Params};
 pub(crate) use waits::Waiting;

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::barriers::Action;
 use super::collectives::WarpRoutine;
 use super::effects::{self, Effect, Request};
-use super::{Block, Fault, FaultKind, lanes};
+use super::{Block, Fault, FaultKind, lanes, texture};
 use crate::abi::Row;
 use crate::ir::RoutineData;
 use crate::isa::Form;
@@ -16,6 +16,7 @@ type Operands = SmallVec<[u64; 16]>;
 pub(super) enum Routine {
     Pure(Form),
     Effect(Effect),
+    Texture(texture::Form),
     Warp(WarpRoutine),
     Barrier(Action),
 }
@@ -24,6 +25,7 @@ impl Routine {
     pub fn resolve(data: &RoutineData) -> Result<Routine, Fault> {
         let name = data.name.as_str();
         let own = (effects::named(name).map(Routine::Effect))
+            .or_else(|| texture::Form::decode(name).ok().map(Routine::Texture))
             .or_else(|| WarpRoutine::named(name).map(Routine::Warp))
             .or_else(|| Action::named(name).map(Routine::Barrier));
         let unknown = |error| Fault::new(FaultKind::Internal, format!("no such routine: {error}"));
@@ -57,6 +59,12 @@ impl Routine {
                     results.fill(1);
                 }
             }),
+            Routine::Texture(form) => {
+                let (results, failed) = results.split_at_mut(data.results.len() - 1);
+                let outcome = form.run(block.launch.host, args, results, mask);
+                failed[0].fill(outcome.is_err().into());
+                outcome.unwrap_or_else(|fault| block.fail(fault));
+            }
             // SAFETY: the caller's promise.
             Routine::Warp(routine) => unsafe { routine.run(args, results, mask as u32) },
             Routine::Barrier(_) => unreachable!("a barrier is waited at, and never invoked"),

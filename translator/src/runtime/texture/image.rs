@@ -1,0 +1,72 @@
+//! Memory, seen as texels. Every access is checked against the size of its level.
+
+use std::slice;
+
+use super::{Format, Texel};
+
+/// Which lookups an image answers. To any other it reads as zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Linear memory, which takes only an integer index.
+    Buffer,
+    /// Layers of one row each.
+    Rows,
+    /// One or more layers of two dimensions. A one-dimensional array is a plane of one row.
+    Planes,
+    Volume,
+    /// One or more sets of six layers.
+    Cubes,
+}
+
+/// One level of detail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level {
+    pub address: u64,
+    /// The width and the height in texels, and the depth or the number of layers.
+    pub size: [u32; 3],
+    /// The bytes from one row of elements to the next.
+    pub pitch: usize,
+    /// The bytes from one slice or layer to the next.
+    pub slice_pitch: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub(super) format: Format,
+    pub(super) shape: Shape,
+    /// Never empty.
+    pub(super) levels: Vec<Level>,
+}
+
+impl Image {
+    /// # Safety
+    /// Kernels read and write the levels' memory, as they do any address that they are given.
+    ///
+    /// # Panics
+    /// If there is no level.
+    pub unsafe fn new(format: Format, shape: Shape, levels: Vec<Level>) -> Image {
+        assert!(!levels.is_empty(), "an image has a level");
+        Image { format, shape, levels }
+    }
+
+    /// Loads a texel of one of this image's levels, if it has one there.
+    #[inline(always)]
+    pub(super) fn texel(&self, level: &Level, at: [i32; 3]) -> Option<Texel> {
+        let [x, y, z] = at.map(i32::cast_unsigned);
+        if x >= level.size[0] || y >= level.size[1] || z >= level.size[2] {
+            return None;
+        }
+        let (size, shift) = (self.format.size(), self.format.span().ilog2());
+        let address = level.row(y >> shift, z) + (x >> shift) as usize * size;
+        // SAFETY: the element lies within the level, which the maker of the image vouched for.
+        let element = unsafe { slice::from_raw_parts(address as *const u8, size) };
+        Some(self.format.load(element, x, y))
+    }
+}
+
+impl Level {
+    /// The address of a row of elements.
+    pub(super) fn row(&self, y: u32, z: u32) -> usize {
+        self.address as usize + z as usize * self.slice_pitch + y as usize * self.pitch
+    }
+}

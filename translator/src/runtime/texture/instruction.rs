@@ -1,0 +1,155 @@
+//! Runs an instruction for the lanes of a strand, from the rows that hold their operands.
+
+use half::f16;
+use rouge_ptx::Type;
+
+use super::cube::FACES;
+use super::form::{Access, Property};
+use super::sample::Place;
+use super::{Form, Geometry, Lod, Lookup, Shape, Texel, Texture};
+use crate::abi::Row;
+use crate::runtime::{Fault, FaultKind, Host, lanes};
+
+/// One lane's arguments that have not been read yet. Any that are missing read as zero.
+struct Arguments<'a> {
+    rows: std::slice::Iter<'a, Row>,
+    lane: usize,
+}
+
+impl Arguments<'_> {
+    fn next(&mut self) -> u64 {
+        self.rows.next().map_or(0, |row| row[self.lane])
+    }
+
+    /// Reads `count` words, and pads them with zeros.
+    #[inline(always)]
+    fn vector(&mut self, count: usize) -> [u32; 3] {
+        let mut word = |axis| if axis < count { self.next() as u32 } else { 0 };
+        [word(0), word(1), word(2)]
+    }
+
+    /// Reads the layer and the coordinates.
+    #[inline(always)]
+    fn place(&mut self, geometry: Geometry) -> (u32, [u32; 3]) {
+        let layer = if geometry.layered { self.next() as u32 } else { 0 };
+        (layer, self.vector(geometry.dimensions))
+    }
+
+    /// Reads the offsets, of which only so many bits count.
+    #[inline(always)]
+    fn offsets(&mut self, count: usize, bits: u32) -> [i32; 3] {
+        self.vector(count).map(|offset| offset.cast_signed() << (32 - bits) >> (32 - bits))
+    }
+}
+
+impl Form {
+    /// Runs the lanes of `mask`, and stops at the first that faults.
+    pub(in crate::runtime) fn run(
+        &self,
+        host: &dyn Host,
+        args: &[Row],
+        results: &mut [Row],
+        mask: u64,
+    ) -> Result<(), Fault> {
+        let mut last: Option<(u64, &Texture)> = None;
+        for lane in lanes(mask) {
+            let mut args = Arguments { rows: args.iter(), lane };
+            let handle = args.next();
+            let texture = match last {
+                Some((known, texture)) if known == handle => texture,
+                _ => last.insert((handle, resolve(host, handle)?)).1,
+            };
+            let values = match self {
+                Form::Lookup(geometry, lookup) => {
+                    lookup.run(texture, *geometry, args).map(u64::from)
+                }
+                Form::Surface(geometry, access) => access.run(texture, *geometry, args)?,
+                Form::Query(property) => [property.of(texture, args.next()).into(); 4],
+            };
+            results.iter_mut().zip(values).for_each(|(row, value)| row[lane] = value);
+        }
+        Ok(())
+    }
+}
+
+fn resolve(host: &dyn Host, handle: u64) -> Result<&Texture, Fault> {
+    host.texture(handle).ok_or_else(|| {
+        Fault::new(FaultKind::IllegalAddress, format!("{handle:#x} is no texture or surface"))
+    })
+}
+
+impl Lookup {
+    #[inline(always)]
+    fn run(&self, texture: &Texture, geometry: Geometry, args: Arguments) -> Texel {
+        let texel = match self.indexed {
+            _ if !geometry.suits(texture.image.shape, self.indexed) => [0; 4],
+            true => self.fetch(texture, geometry, args),
+            false => self.sample(texture, geometry, args),
+        };
+        match self.output {
+            Type::F16 | Type::F16x2 => texel.map(narrow),
+            _ => texel,
+        }
+    }
+
+    #[inline(always)]
+    fn fetch(&self, texture: &Texture, geometry: Geometry, mut args: Arguments) -> Texel {
+        let (layer, at) = args.place(geometry);
+        let level = (self.lod == Lod::Level).then(|| args.next() as u32);
+        let offset = args.offsets(geometry.dimensions, 4);
+        let mut at = [0, 1, 2].map(|axis| at[axis].cast_signed().wrapping_add(offset[axis]));
+        if geometry.layered {
+            at[2] = layer.cast_signed();
+        }
+        level.map_or_else(|| texture.fetch(at), |level| texture.fetch_from_level(at, level))
+    }
+
+    #[inline(always)]
+    fn sample(&self, texture: &Texture, geometry: Geometry, mut args: Arguments) -> Texel {
+        let (layer, at) = args.place(geometry);
+        let level = (self.lod == Lod::Level).then(|| f32::from_bits(args.next() as u32));
+        let gradients = (self.lod == Lod::Gradients)
+            .then(|| [(); 2].map(|()| args.vector(geometry.dimensions).map(f32::from_bits)));
+        let offset = args.offsets(geometry.dimensions, if self.gather.is_some() { 6 } else { 4 });
+        let place = Place { at: at.map(f32::from_bits), layer, offset };
+        match (self.gather, gradients) {
+            (Some(channel), _) => texture.gather(&place, channel),
+            (None, Some(gradients)) => texture.sample_gradients(&place, gradients),
+            (None, None) => texture.sample(&place, level),
+        }
+    }
+}
+
+/// Rounds the bits of a float to those of a half.
+fn narrow(bits: u32) -> u32 {
+    let value = f32::from_bits(bits);
+    if value.is_nan() { 0x7fff } else { f16::from_f32(value).to_bits().into() }
+}
+
+impl Access {
+    fn run(
+        &self,
+        texture: &Texture,
+        geometry: Geometry,
+        mut args: Arguments,
+    ) -> Result<[u64; 4], Fault> {
+        let (layer, [x, y, z]) = args.place(geometry);
+        let at = [x, y, if geometry.layered { layer } else { z }].map(u32::cast_signed);
+        let mut values = [(); 4].map(|()| args.next());
+        texture.access(self, at, &mut values)?;
+        Ok(values)
+    }
+}
+
+impl Property {
+    fn of(self, texture: &Texture, level: u64) -> u32 {
+        let (levels, shape) = (&texture.image.levels, texture.image.shape);
+        let size = levels.get(level as usize).map_or([0; 3], |level| level.size);
+        match (self, shape) {
+            (Property::Levels, _) => levels.len() as u32,
+            (Property::Size(2) | Property::Layers, Shape::Cubes) => size[2] / FACES as u32,
+            (Property::Size(axis), _) => size[axis],
+            (Property::Layers, _) => size[2],
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A GPU's texture unit: what `tex`, `tld4`, `txq`, `suld`, `sust`, `sured` and `suq` do.
+//!
+//! The device describes memory as an [`Image`], joins it to a [`Sampler`] in a [`Texture`], and
+//! gives kernels a handle that [`Host::texture`](super::Host::texture) resolves. A surface is a
+//! texture whose sampler goes unused.
+//!
+//! NVIDIA documents little more than that weights have 8 bits. The rest of the arithmetic here was
+//! fitted to the answers of a Hopper GPU, which `tests/programs/textures` holds.
+
+mod axis;
+mod compressed;
+mod cube;
+mod detail;
+mod filter;
+mod form;
+mod format;
+mod image;
+mod instruction;
+mod sample;
+mod sampler;
+mod srgb;
+mod surface;
+
+pub use compressed::Compression;
+pub(crate) use form::{Access, Form, Geometry, Lod, Lookup, Operation};
+pub use format::{Channel, Format};
+pub use image::{Image, Level, Shape};
+pub use sampler::{Addressing, Filter, Sampler, Texture};
+
+/// Weights, levels of detail and positions between texels have this many bits after the point.
+const FRACTION: u32 = 8;
+/// One, as a number with such a fraction.
+const ONE: i32 = 1 << FRACTION;
+
+/// Four channels, whose meaning a [`format::Number`] gives.
+type Texel = [u32; 4];
