@@ -52,6 +52,15 @@ fn a_program_runs_with_no_cache_at_all() {
 }
 
 #[test]
+fn a_bad_size_is_reported_and_stops_only_the_command() {
+    let rouge = Rouge::new();
+    let program = vector_add(&rouge).env("ROUGE_CACHE_SIZE", "lots").succeeds();
+    let command = rouge.cli(["cache", "stats"]).env("ROUGE_CACHE_SIZE", "lots").finishes();
+    assert!(program.stderr.contains("512M") && command.stderr.contains("512M"));
+    assert_eq!(command.status.code(), Some(1));
+}
+
+#[test]
 fn a_changed_kernel_of_the_same_name_is_compiled_again() {
     let rouge = Rouge::new();
     for answer in ["41", "42", "41"] {

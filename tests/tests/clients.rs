@@ -104,6 +104,6 @@ fn opencl_through_pocl() {
     cc.arg(root().join("samples/opencl/with_pocl.c")).arg("-I").arg(prefix.join("include"));
     cc.arg(prefix.join("lib/libOpenCL.so")).arg("-o").arg(&host).succeeds();
     let mut command = run(&rouge, host);
-    command.env("LD_LIBRARY_PATH", prefix.join("lib")).env("POCL_CUDA_TOOLKIT_PATH", toolkit());
+    command.env("LD_LIBRARY_PATH", prefix.join("lib")).env("CUDA_HOME", toolkit());
     passes(command.arg("samples/opencl/prefix_sum.cl"));
 }

@@ -96,11 +96,7 @@ fn info_shows_the_settings() {
 #[test]
 fn a_bad_setting_is_an_error_that_says_what_would_do() {
     let (rouge, program) = (Rouge::new(), Program::at("samples/vector_add.cu").build());
-    let settings = [
-        ("ROUGE_DEVICES", "tpu", "cpu, cuda"),
-        ("ROUGE_TIER", "gcc", "cranelift"),
-        ("ROUGE_CACHE_SIZE", "lots", "512M"),
-    ];
+    let settings = [("ROUGE_DEVICES", "tpu", "cpu, cuda"), ("ROUGE_TIER", "gcc", "cranelift")];
     for (name, value, hint) in settings {
         for mut command in [rouge.cli(["info"]), rouge.preload(&program)] {
             let output = command.env(name, value).finishes();

@@ -4,6 +4,7 @@
 //! Lists in the environment are added to, and a variable that the user has set is left alone.
 
 mod links;
+mod toolkit;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -20,10 +21,6 @@ pub struct Run {
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
-
-/// Switches that make clients hand over PTX, or keep them off the network.
-const CLIENT_SWITCHES: &[(&str, &str)] =
-    &[("CUPY_COMPILE_WITH_PTX", "1"), ("TI_SKIP_VERSION_CHECK", "ON")];
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
@@ -56,10 +53,16 @@ impl Run {
         command.env("LD_PRELOAD", append("LD_PRELOAD", ":", preload));
         // A cubin built with this flag carries its PTX.
         command.env("NVCC_APPEND_FLAGS", append("NVCC_APPEND_FLAGS", " ", "-lineinfo"));
-        command
-            .envs(CLIENT_SWITCHES.iter().copied().filter(|(name, _)| env::var_os(name).is_none()));
+        command.envs(client_switches().filter(|(name, _)| env::var_os(name).is_none()));
         Ok(command)
     }
+}
+
+/// What makes clients hand over PTX, find their toolkit, and keep off the network.
+fn client_switches() -> impl Iterator<Item = (&'static str, OsString)> {
+    let toolkit = toolkit::find().map(|folder| ("POCL_CUDA_TOOLKIT_PATH", folder.into()));
+    let fixed = [("CUPY_COMPILE_WITH_PTX", "1".into()), ("TI_SKIP_VERSION_CHECK", "ON".into())];
+    fixed.into_iter().chain(toolkit)
 }
 
 fn prepend(item: impl AsRef<OsStr>, variable: &str) -> OsString {
