@@ -37,6 +37,7 @@ mod pointer;
 mod pool;
 mod properties;
 mod registration;
+mod staged_launch;
 mod stream;
 mod virtual_memory;
 
@@ -57,6 +58,7 @@ subjects!(
     pool,
     properties,
     registration,
+    staged_launch,
     stream,
     virtual_memory
 );
