@@ -8,14 +8,16 @@ use rouge_cache::{Config, Usage};
 
 use crate::Result;
 use crate::units::count;
+use crate::warm::Warm;
 
-/// Look at or empty the cache of compiled kernels
+/// Look at, empty or fill the cache of compiled kernels
 #[derive(clap::Subcommand)]
 pub enum Cache {
     /// Show where the cache is and how full
     Stats,
     /// Remove every entry, and leave any other files in the folder
     Clear,
+    Warm(Warm),
 }
 
 impl Cache {
@@ -25,6 +27,7 @@ impl Cache {
         let folder = folder.as_ref().ok_or("there is no cache: set ROUGE_CACHE_DIR or HOME")?;
         let in_folder = |error| format!("{}: {error}", folder.display());
         match self {
+            Cache::Warm(command) => return command.run(out),
             Cache::Stats => {
                 let Usage { entries, bytes } = cache.usage().map_err(in_folder)?;
                 writeln!(out, "folder:  {}", folder.display())?;

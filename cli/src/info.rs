@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use indicatif::HumanBytes;
 use rouge_cache::{Cache, Usage};
+use rouge_device::Compiler;
 use rouge_device::config::Config;
 
 use crate::units::count;
@@ -27,6 +28,8 @@ impl Info {
         }
         show("threads", &config.threads)?;
         show("tier", &config.tier)?;
+        let llvm = Compiler::new(&config).describe_llvm();
+        show("llvm", &llvm.unwrap_or_else(|error| error.to_string()))?;
         show("cache", &cache)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,6 +1,7 @@
 //! The `rouge` command. Each subcommand has a file, with its arguments and a `run` method.
 
 mod cache;
+mod compile;
 mod driver;
 mod info;
 mod input;
@@ -8,6 +9,7 @@ mod inspect;
 mod library;
 mod run;
 mod units;
+mod warm;
 
 use std::io;
 use std::process::ExitCode;
@@ -23,8 +25,12 @@ enum Command {
     Run(run::Run),
     Info(info::Info),
     Inspect(inspect::Inspect),
+    Compile(compile::Compile),
     #[command(subcommand)]
     Cache(cache::Cache),
+    /// Compiles for a program that Rouge is loaded into
+    #[command(name = rouge_llvm::SUBCOMMAND, hide = true)]
+    LlvmHelper,
 }
 
 fn main() -> ExitCode {
@@ -33,7 +39,9 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Info(command) => command.run(out),
         Command::Inspect(command) => command.run(out),
+        Command::Compile(command) => command.run(out),
         Command::Cache(command) => command.run(out),
+        Command::LlvmHelper => rouge_llvm::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };
     result.unwrap_or_else(|error| {
         // A reader such as `head` may leave early, and wants no complaint about it.

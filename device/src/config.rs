@@ -30,6 +30,7 @@ const TIERS: &[(&str, Tier)] = &[
     ("llvm", Tier::Llvm),
     ("interp", Tier::Interp),
 ];
+const SWITCH: &[(&str, bool)] = &[("0", false), ("1", true)];
 
 /// The user's settings, with defaults filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +43,8 @@ pub struct Config {
     pub threads: NonZero<usize>,
     /// `ROUGE_DUMP`
     pub dump_dir: Option<PathBuf>,
+    /// `ROUGE_PERF_MAP`
+    pub perf_map: bool,
 }
 
 impl Config {
@@ -60,6 +63,8 @@ impl Config {
             threads: text("ROUGE_THREADS").map_or_else(|| Ok(cpus()), |t| parse_threads(&t))?,
             // The program may change its folder later.
             dump_dir: path("ROUGE_DUMP").and_then(|path| std::path::absolute(path).ok()),
+            perf_map: text("ROUGE_PERF_MAP")
+                .map_or(Ok(false), |t| choose("ROUGE_PERF_MAP", &t, SWITCH))?,
         })
     }
 }

@@ -30,8 +30,8 @@ pub use context::{Context, Limit, Settings};
 pub use error::{Error, Result, catch_panic};
 pub use event::{Event, EventFlags};
 pub use kernel::{
-    Function, FunctionAttribute, FunctionAttributes, Kernel, Launch, LaunchConfig, Library, Linker,
-    Module, Variable,
+    Compiler, Function, FunctionAttribute, FunctionAttributes, Kernel, Launch, LaunchConfig,
+    Library, Linker, Module, Variable,
 };
 pub use memory::Address;
 pub use platform::{Device, Platform};

@@ -4,13 +4,15 @@
 //! with whatever LLVM prints, then a zero byte, then the reply, so if it dies its last words say
 //! why. It exits as soon as the socket closes, and so never outlives the program.
 
+use std::ffi::CString;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use crate::{Error, Job, Library, search, spawn};
 
@@ -27,10 +29,26 @@ type Reply = Result<Vec<u8>, Error>;
 /// A program that answers to [`SUBCOMMAND`].
 #[derive(Clone, Debug)]
 pub struct Helper {
-    pub program: PathBuf,
+    program: PathBuf,
+    environment: Vec<CString>,
+    permission: Result<(), Error>,
 }
 
 impl Helper {
+    /// Reads the environment now, since the program may be changing it when a job comes.
+    pub fn new(program: PathBuf) -> Helper {
+        let variables = env::vars_os().filter(|(name, _)| name != "LD_PRELOAD");
+        let entries =
+            variables.map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
+        let environment = entries.flat_map(CString::new).collect();
+        Helper { program, environment, permission: search::check_on() }
+    }
+
+    /// Whether `ROUGE_LLVM` turns it off.
+    pub fn is_off(&self) -> bool {
+        self.permission.is_err()
+    }
+
     /// The version and path of the libLLVM that it finds.
     pub fn describe(&self) -> Result<String, Error> {
         self.ask(None).map(|text| String::from_utf8_lossy(&text).into_owned())
@@ -41,10 +59,11 @@ impl Helper {
     }
 
     fn ask(&self, request: Option<&Job>) -> Reply {
-        search::check_on()?;
-        let socket = spawn::detached(&self.program, SUBCOMMAND).map_err(|error| {
-            Error::Unavailable(format!("cannot start {}: {error}", self.program.display()))
-        })?;
+        self.permission.clone()?;
+        let socket =
+            spawn::detached(&self.program, SUBCOMMAND, &self.environment).map_err(|error| {
+                Error::Unavailable(format!("cannot start {}: {error}", self.program.display()))
+            })?;
         converse(socket, request, PATIENCE)
     }
 }
@@ -119,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_missing_helper_is_named() {
-        let error = spawn::detached("/no/such/helper".as_ref(), SUBCOMMAND).unwrap_err();
+        let error = spawn::detached("/no/such/helper".as_ref(), SUBCOMMAND, &[]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound);
     }
 }

@@ -10,7 +10,6 @@ mod spawn;
 
 pub use helper::{Helper, SUBCOMMAND, serve};
 pub use library::Library;
-pub use search::is_off;
 use serde::{Deserialize, Serialize};
 
 /// The oldest LLVM that reads Rouge's IR.

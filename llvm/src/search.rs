@@ -7,13 +7,10 @@ use std::path::PathBuf;
 
 use crate::{Error, Library, OLDEST_VERSION};
 
-/// Whether `ROUGE_LLVM` turns LLVM off.
-pub fn is_off() -> bool {
-    env::var_os("ROUGE_LLVM").is_some_and(|value| value.eq_ignore_ascii_case("off"))
-}
-
+/// Fails if `ROUGE_LLVM` turns LLVM off.
 pub(crate) fn check_on() -> Result<(), Error> {
-    if is_off() { Err(Error::Unavailable("ROUGE_LLVM is off".into())) } else { Ok(()) }
+    let is_off = env::var_os("ROUGE_LLVM").is_some_and(|value| value.eq_ignore_ascii_case("off"));
+    if is_off { Err(Error::Unavailable("ROUGE_LLVM is off".into())) } else { Ok(()) }
 }
 
 impl Library {

@@ -11,7 +11,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::{env, fs, io, iter, ptr};
+use std::{fs, io, iter, ptr};
 
 const STACK_SIZE: usize = 64 << 10;
 const BORROW_MEMORY: c_int = libc::CLONE_VM | libc::CLONE_VFORK;
@@ -26,13 +26,10 @@ struct Plan {
     failure: Option<io::Error>,
 }
 
-/// Runs `program argument` in a session of its own, without `LD_PRELOAD`, and returns the other
-/// end of its standard streams.
-pub fn detached(program: &Path, argument: &str) -> io::Result<UnixStream> {
+/// Runs `program argument` in a session of its own, and returns the other end of its standard
+/// streams.
+pub fn detached(program: &Path, argument: &str, environment: &[CString]) -> io::Result<UnixStream> {
     let arguments = [CString::new(program.as_os_str().as_bytes())?, CString::new(argument)?];
-    let environment = env::vars_os().filter(|(name, _)| name != "LD_PRELOAD");
-    let entries = environment.map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
-    let environment = entries.map(CString::new).collect::<Result<Vec<_>, _>>()?;
     // Copies are numbered above the standard streams, even if the program has closed those.
     let (ours, theirs) = UnixStream::pair()
         .and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs.try_clone()?)))?;
@@ -40,7 +37,7 @@ pub fn detached(program: &Path, argument: &str) -> io::Result<UnixStream> {
     let [first, second] = stacks.each_mut().map(|stack| stack.as_mut_ptr_range().end.cast());
     let mut plan = Plan {
         arguments: pointers(&arguments),
-        environment: pointers(&environment),
+        environment: pointers(environment),
         socket: theirs.as_raw_fd(),
         stack: second,
         failure: None,

@@ -11,7 +11,9 @@
 mod paths;
 mod program;
 mod run;
+mod tools;
 
 pub use paths::{cli, library, root, scratch};
 pub use program::{Program, cuda_include};
 pub use run::{Output, Rouge, Run};
+pub use tools::{has_llvm, has_program};

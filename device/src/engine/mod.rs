@@ -11,4 +11,5 @@ mod task;
 
 pub(crate) use enclosure::{enclose, enclose_trapping};
 pub(crate) use scheduler::{Engine, Turn};
+pub(crate) use signals::with_all_blocked;
 pub(crate) use task::{Job, Task, Work};

@@ -105,7 +105,7 @@ unsafe extern "C" fn link<const INDEX: usize>(
 }
 
 /// Runs `spawn`, whose new threads will then take none of the signals sent to the process.
-pub(super) fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+pub(crate) fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     // SAFETY: the sets are valid for the calls, and the caller's mask is put back.
     unsafe {
         let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());

@@ -154,6 +154,8 @@ impl Runner<'_> {
             if finished > 0 {
                 chunk = if elapsed < CHUNK_TIME { 4 * finished } else { finished.div_ceil(2) };
                 progressed += elapsed;
+                let launch = &self.grid.launch;
+                platform().compiler.note_run(launch.function().kernel(), &launch.variant, elapsed);
             } else if turn.is_contended() {
                 break;
             } else if elapsed > PATIENCE {

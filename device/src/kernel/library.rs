@@ -67,7 +67,8 @@ impl Library {
         enclose(|| Library::new(image::load_objects(objects.iter().copied())?))
     }
 
-    fn new(module: rouge_ptx::Module) -> Result<Arc<Library>> {
+    /// Takes a module that is already parsed.
+    pub fn new(module: rouge_ptx::Module) -> Result<Arc<Library>> {
         let program = Program::new(module).map_err(|error| Status::InvalidPtx.because(error))?;
         let source = Arc::new(Source { program, digest: OnceLock::new() });
         Ok(Arc::new_cyclic(|library| {

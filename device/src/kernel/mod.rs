@@ -24,4 +24,4 @@ pub use library::{Kernel, Library};
 pub use linker::Linker;
 pub use module::{Module, Variable};
 pub(crate) use output::Output;
-pub(crate) use tiering::Compiler;
+pub use tiering::Compiler;

@@ -13,7 +13,7 @@ use super::{Facts, Program, TooLarge, barrier};
 use crate::abi::SHARED_WINDOW;
 
 /// The shared address of a word for the front end's own use, past all that a launch can ask for.
-pub(super) const SCRATCH_WORD: u32 = SHARED_WINDOW - 64;
+pub(crate) const SCRATCH_WORD: u32 = SHARED_WINDOW - 64;
 /// The least alignment of dynamic shared memory.
 const DYNAMIC_ALIGN: u64 = 16;
 

@@ -7,11 +7,10 @@ mod bits;
 mod divide;
 mod float;
 
-use std::mem;
-
-use cranelift_entity::SecondaryMap;
+use smallvec::smallvec;
 
 use crate::ir::{Binary, Builder, Convert, Function, InstData, Op, Scalar, Unary, Value};
+use crate::passes::rewrite;
 
 /// What a back end spells well by itself, on the machine that it compiles for.
 #[derive(Clone, Copy, Debug)]
@@ -28,23 +27,7 @@ pub struct Native {
 /// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides neither
 /// by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
-    let mut renamed: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
-    for block in func.reverse_postorder() {
-        let insts = mem::take(&mut func[block].insts);
-        let mut b = Builder::new(func, block);
-        for inst in insts {
-            for arg in &mut b.func[inst].args {
-                *arg = renamed[*arg].unwrap_or(*arg);
-            }
-            let data = b.func[inst].clone();
-            b.line = data.line;
-            match expansion(&mut b, &data, native) {
-                Some(value) => renamed[data.results[0]] = Some(value),
-                None => b.place(inst),
-            }
-        }
-        func[block].terminator.map_uses(|value| renamed[value].unwrap_or(value));
-    }
+    rewrite::each_inst(func, |b, inst| expansion(b, inst, native).map(|value| smallvec![value]));
 }
 
 fn expansion(b: &mut Builder, inst: &InstData, native: Native) -> Option<Value> {

@@ -1,7 +1,6 @@
 //! Walks a function, and spells its control flow and arithmetic. A [`Dialect`] spells the rest.
 
 use std::fmt::Write;
-use std::mem;
 
 use cranelift_entity::SecondaryMap;
 
@@ -50,7 +49,7 @@ impl<'a> Body<'a> {
     pub fn write(mut self, dialect: &mut impl Dialect) -> Result<(), Error> {
         let (func, order) = (self.func, self.func.reverse_postorder());
         self.w.effect(format_args!("br label %{}", Function::ENTRY));
-        let mut text = mem::take(&mut self.w.text);
+        let start = self.w.text.len();
         let mut blocks = Vec::new();
         for &block in &order {
             self.w.label = block.to_string();
@@ -65,17 +64,16 @@ impl<'a> Body<'a> {
                 }
             }
             self.terminator(block, dialect);
-            blocks.push(mem::take(&mut self.w.text));
+            blocks.push(self.w.text.split_off(start));
         }
         for (block, instructions) in order.into_iter().zip(blocks) {
-            _ = writeln!(text, "{block}:");
+            _ = writeln!(self.w.text, "{block}:");
             for &param in func[block].params.iter().filter(|_| block != Function::ENTRY) {
                 let (ty, arms) = (self.preferred_type(param), list(&self.incoming[param]));
-                _ = writeln!(text, "  %{param} = phi {ty} {arms}");
+                _ = writeln!(self.w.text, "  %{param} = phi {ty} {arms}");
             }
-            text += &instructions;
+            self.w.text += &instructions;
         }
-        self.w.text = text;
         Ok(())
     }
 
@@ -169,18 +167,29 @@ impl<'a> Body<'a> {
         format!("label %{}", edge.block)
     }
 
-    /// A sequentially consistent update of `bytes` at `pointer`. It gives the old value.
-    pub fn atomic(&mut self, op: Atomic, pointer: &Operand, bytes: u8, args: &[Value]) -> Operand {
+    /// Updates `bytes` at `pointer`, and gives the old value.
+    pub fn atomic(
+        &mut self,
+        op: Atomic,
+        pointer: &Operand,
+        bytes: u8,
+        args: &[Value],
+        order: &str,
+    ) -> Operand {
         let operand = |&arg| {
             let x = self.int(arg);
             self.w.resize(&x, 8 * u32::from(bytes))
         };
         let operands: Vec<_> = args.iter().map(operand).collect();
         let old = match operands.as_slice() {
-            [expected, new] => compare_exchange(self.w, pointer, expected, new),
+            [expected, new] => {
+                let (ty, exchange) = (new.ty, format!("cmpxchg {pointer}, {expected}, {new}"));
+                let pair = self.w.value(ty, format_args!("{exchange} {order} {order}")).name;
+                self.w.value(ty, format_args!("extractvalue {{ {ty}, i1 }} {pair}, 0"))
+            }
             operands => {
                 let (name, x) = (update_name(op), &operands[0]);
-                self.w.value(x.ty, format_args!("atomicrmw {name} {pointer}, {x} seq_cst"))
+                self.w.value(x.ty, format_args!("atomicrmw {name} {pointer}, {x} {order}"))
             }
         };
         self.w.resize(&old, self.func.ty(args[0]).scalar.bits())
@@ -238,17 +247,6 @@ impl<'a> Body<'a> {
         let lanes = self.int(value);
         if lanes.ty.bits() == 1 { lanes } else { self.w.compare_imm("icmp slt", &lanes, 0) }
     }
-}
-
-/// Gives the old value.
-pub fn compare_exchange(
-    w: &mut Writer,
-    at: &Operand,
-    expected: &Operand,
-    new: &Operand,
-) -> Operand {
-    let pair = w.value(new.ty, format_args!("cmpxchg {at}, {expected}, {new} seq_cst seq_cst"));
-    w.value(new.ty, format_args!("extractvalue {{ {}, i1 }} {}, 0", new.ty, pair.name))
 }
 
 fn update_name(op: Atomic) -> &'static str {

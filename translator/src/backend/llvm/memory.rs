@@ -45,7 +45,9 @@ pub fn access(body: &mut Body, cpu: Cpu, inst: &InstData) -> Option<Operand> {
         pointer = lane_pointers(body, &pointer, index, args[1]);
     }
     let mask = match op {
-        Op::Atomic(op, _) => return Some(body.atomic(op, &pointer, access.bytes, &args[1..])),
+        Op::Atomic(op, _) => {
+            return Some(body.atomic(op, &pointer, access.bytes, &args[1..], "seq_cst"));
+        }
         Op::Load(_) | Op::Store(_) => None,
         _ => args.last().copied(),
     };

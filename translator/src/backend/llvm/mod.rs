@@ -6,13 +6,18 @@
 mod arithmetic;
 mod body;
 mod cpu;
+mod gpu;
 mod lanes;
 mod link;
 mod memory;
+mod standalone;
 mod syntax;
+mod variables;
 
 pub use cpu::Cpu;
+pub use gpu::{Gpu, GpuModule, restore_header};
 use rouge_llvm::{Job, Output};
+pub use standalone::Standalone;
 
 use super::expand::expand;
 use super::{Dump, Error};
@@ -39,7 +44,7 @@ impl Cpu {
     }
 
     /// The job of compiling functions of lane IR, each under a symbol of its own.
-    pub fn job(
+    fn job(
         self,
         entries: impl IntoIterator<Item = (String, Function)>,
         output: Output,

@@ -240,6 +240,11 @@ impl Writer {
         self.value(result, call)
     }
 
+    pub fn call_void(&mut self, name: &str, args: &[&Operand]) {
+        let call = self.call_text("void", name, args);
+        self.effect(call);
+    }
+
     /// Calls an intrinsic that is overloaded on the type of its first argument and its result.
     pub fn intrinsic(&mut self, name: &str, args: &[&Operand]) -> Operand {
         let ty = args[0].ty;

@@ -1,0 +1,27 @@
+//! Tools that a machine may lack. A test that needs one says that it was skipped.
+
+use std::io::{Write, stderr};
+use std::process::Command;
+use std::thread;
+
+use crate::{Rouge, Run};
+
+/// Whether Rouge finds a libLLVM.
+pub fn has_llvm() -> bool {
+    let info = Rouge::new().cli(["info"]).succeeds().stdout;
+    need("libLLVM", !info.contains("LLVM is not available"))
+}
+
+/// Whether a program is on the `PATH`.
+pub fn has_program(name: &str) -> bool {
+    need(name, Command::new(name).arg("--version").output().is_ok())
+}
+
+fn need(tool: &str, is_there: bool) -> bool {
+    if !is_there {
+        // The harness would hide `eprintln!`.
+        let test = thread::current();
+        _ = writeln!(stderr(), "skipped {}: there is no {tool}", test.name().unwrap_or("a test"));
+    }
+    is_there
+}

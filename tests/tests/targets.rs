@@ -1,0 +1,176 @@
+//! `rouge compile`, for every target. CPU objects are linked into a C program and run.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rouge_tests::{Output, Program, Rouge, Run, has_llvm, has_program, root};
+
+const TARGETS: [&str; 6] = ["host", "aarch64", "riscv64", "mips64el", "nvptx64", "amdgcn"];
+
+fn kernels() -> PathBuf {
+    Program::at("tests/programs/targets/kernels.cu").flags(["-fatbin"]).build()
+}
+
+fn compile(rouge: &Rouge, arguments: &str) -> Command {
+    let mut command = rouge.cli(["compile"]);
+    command.arg(kernels()).args(arguments.split(' ')).current_dir(rouge.home());
+    command
+}
+
+fn emit(arguments: &str) -> String {
+    compile(&Rouge::new(), arguments).succeeds().stdout
+}
+
+#[track_caller]
+fn assert_refused(output: Output, cause: &str) {
+    assert!(!output.status.success() && output.stderr.contains(cause), "{output:?}");
+}
+
+/// Links the kernels into `main.c`, and runs that, under an emulator if one is given.
+fn run_from_c(target: &str, compiler: &str, emulator: &[&str]) {
+    if !(has_llvm() && has_program(compiler) && emulator.first().is_none_or(|it| has_program(it))) {
+        return;
+    }
+    let rouge = Rouge::new();
+    compile(&rouge, &format!("--emit obj --target {target} -o kernels.o")).succeeds();
+    let mut link = Command::new(compiler);
+    link.args(["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-I.", "-o", "main"]);
+    link.arg(root().join("tests/programs/targets/main.c")).args(["kernels.o", "-lm"]);
+    link.args(emulator.first().map(|_| "-static")).current_dir(rouge.home()).succeeds();
+    let mut run = Command::new("env");
+    assert_eq!(run.args(emulator).arg(rouge.home().join("main")).succeeds().stdout, "ok\n");
+}
+
+#[test]
+fn an_object_for_the_host_runs() {
+    run_from_c("host", "cc", &[]);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn an_object_for_any_x86_64_runs() {
+    run_from_c("x86_64-unknown-linux-gnu", "cc", &[]);
+}
+
+#[test]
+fn an_object_for_aarch64_runs() {
+    run_from_c("aarch64-unknown-linux-gnu", "aarch64-linux-gnu-gcc", &["qemu-aarch64"]);
+}
+
+#[test]
+fn an_object_for_riscv64_runs() {
+    let emulator = ["qemu-riscv64", "-cpu", "rv64,v=true,vlen=128,vext_spec=v1.0"];
+    run_from_c("riscv64-unknown-linux-gnu", "riscv64-linux-gnu-gcc", &emulator);
+}
+
+#[test]
+fn each_target_gets_its_own_instructions() {
+    if !has_llvm() {
+        return;
+    }
+    let expected = [
+        ("x86-64-v3", "ymm"),
+        ("x86-64-v4", "zmm"),
+        ("aarch64", "fmla\tv"),
+        ("riscv64", "vsetivli"),
+        ("mips64el", "daddiu"),
+        ("nvptx64-nvidia-cuda", "fma.rn.f64"),
+        ("amdgcn-amd-amdhsa", "v_fma"),
+    ];
+    for (target, instruction) in expected {
+        let assembly = emit(&format!("--kernel evaluate --target {target}"));
+        assert!(assembly.contains(instruction), "{target}:\n{assembly}");
+    }
+}
+
+#[test]
+fn clang_accepts_the_llvm_ir() {
+    let is_there = |name: &&str| Command::new(name).arg("--version").output().is_ok();
+    let clang =
+        ["clang-19", "clang-18", "clang-17"].into_iter().find(is_there).unwrap_or("clang-16");
+    if !has_program(clang) {
+        return;
+    }
+    let rouge = Rouge::new();
+    for target in TARGETS {
+        let ir = emit(&format!("--emit llvm --target {target}"));
+        let triple = ir.split('"').nth(1).unwrap();
+        let mut command = Command::new(clang);
+        command.args(["-S", "-nogpulib", "-o", "-", "-target", triple]);
+        command.args((target == "amdgcn").then_some("-mcpu=gfx1030"));
+        assert!(command.arg(rouge.file("kernels.ll", &ir)).succeeds().stdout.contains("recurse"));
+    }
+}
+
+/// Every kernel of the translator's own tests, unless it needs Rouge's runtime.
+#[test]
+fn nvidias_assembler_accepts_the_ptx() {
+    if !has_llvm() {
+        return;
+    }
+    let (rouge, mut accepted) = (Rouge::new(), 0);
+    for file in fs::read_dir(root().join("translator/tests/ptx")).unwrap() {
+        let output =
+            rouge.cli(["compile", "--target=nvptx64"]).arg(file.unwrap().path()).finishes();
+        if !output.status.success() {
+            assert_refused(output, "has no instruction for");
+            continue;
+        }
+        let mut assemble = Command::new(root().join("scripts/nvcc"));
+        assemble.args(["-cubin", "-arch=sm_90", "-Xptxas=-O0"]).current_dir(rouge.home());
+        assemble.arg(rouge.file("kernel.ptx", output.stdout)).succeeds();
+        accepted += 1;
+    }
+    assert!(accepted >= 40, "{accepted}");
+}
+
+#[test]
+fn the_early_stages_need_no_llvm() {
+    let rouge = Rouge::new();
+    let stages = [
+        ("--emit ptx", ".visible .entry sum("),
+        ("--emit ir --block 64", "kernel sum\n"),
+        ("--emit ir --target amdgcn", "sync"),
+        ("--emit clif", "function %sum("),
+        ("--emit llvm", "define i32 @\"rouge_entry_sum\""),
+        ("--emit header", "rouge_launch_sum("),
+    ];
+    for (arguments, text) in stages {
+        let output = compile(&rouge, arguments).env("ROUGE_LLVM", "off").succeeds();
+        assert!(output.stdout.contains(text), "{arguments}:\n{}", output.stdout);
+    }
+    assert_refused(compile(&rouge, "--emit asm").env("ROUGE_LLVM", "off").finishes(), "is off");
+}
+
+#[test]
+fn a_kernel_is_picked_by_its_name_in_the_source() {
+    let source = "template <int N> __global__ void fill(int *p) { *p = N; }
+                  template __global__ void fill<1>(int *);
+                  template __global__ void fill<2>(int *);
+                  __global__ void filler() { printf(\"hello\"); }";
+    let file = Program::text(&format!("#include <cstdio>\n{source}")).flags(["-ptx"]).build();
+    let rouge = Rouge::new();
+    let header =
+        |name| rouge.cli(["compile", "--emit=header", "--kernel", name]).arg(&file).finishes();
+    for (name, count) in [("fill", 2), ("fill<2>", 1), ("_Z4fillILi1EEvPi", 1)] {
+        assert_eq!(header(name).stdout.matches("rouge_launch__Z").count(), count, "{name}");
+    }
+    assert_refused(header("fil"), "has no kernel `fil`");
+    assert_refused(header("filler"), "has `vprintf`, which needs Rouge's library");
+}
+
+#[test]
+fn what_makes_no_sense_is_refused() {
+    let rouge = Rouge::new();
+    for (arguments, cause) in [
+        ("--target sparc", "the targets are"),
+        ("--block 2000", "a block has 1 to 1024 threads"),
+        ("--emit clif --target riscv64", "for the host only"),
+        ("--emit obj --target nvptx64", "ptxas"),
+        ("--emit header --target amdgcn", "only a CPU object"),
+        ("--emit ptx -o /no/such/folder", "/no/such/folder"),
+    ] {
+        assert_refused(compile(&rouge, arguments).finishes(), cause);
+    }
+}

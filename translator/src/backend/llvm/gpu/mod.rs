@@ -1,0 +1,155 @@
+//! Thread IR as a module for a GPU.
+//!
+//! The kernels keep their names and parameters, and the variables their names, so the module can
+//! take the place of the one that it came from.
+
+mod amdgpu;
+mod kernel;
+mod nvptx;
+mod windows;
+
+use rouge_llvm::{Job, Output};
+use rouge_ptx::{FunctionId, VariableId};
+
+use super::body::Body;
+use super::syntax::{Operand, Ty, Writer};
+use super::variables::{self, Image};
+use crate::backend::Error;
+use crate::backend::expand::{Native, expand};
+use crate::front::{Home, Kernel, Program};
+use crate::ir::{Function, InstData, Op};
+use crate::isa::Form;
+use crate::passes::rewrite;
+use crate::pipeline;
+pub use nvptx::restore_header;
+
+/// The address spaces, which both vendors number alike.
+const GLOBAL: u32 = 1;
+const SHARED: u32 = 3;
+const CONSTANT: u32 = 4;
+const PRIVATE: u32 = 5;
+
+/// A vendor's GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gpu {
+    Nvptx,
+    Amdgpu,
+}
+
+/// What each vendor spells in its own way.
+trait Vendor {
+    /// Whether it spells this form itself, rather than the arithmetic that the form stands for.
+    fn keeps(&self, form: &str) -> bool;
+
+    /// Spells an instruction that [`kernel`] does not. `pointer` is the address of an access.
+    fn inst(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled;
+
+    /// Orders this thread's accesses as its block sees them, or as the whole device does.
+    fn fence(&self, w: &mut Writer, within_block: bool);
+}
+
+/// An instruction's results, or none if there is no way to spell it.
+type Spelled = Option<Vec<Operand>>;
+
+/// A module for LLVM to compile.
+pub struct GpuModule {
+    pub job: Job,
+    /// Why kernels could not be translated. Each of those only traps.
+    pub refusals: Vec<Error>,
+}
+
+impl Gpu {
+    /// The GPUs of an architecture, by the first word of its target triple.
+    pub fn named(name: &str) -> Option<Gpu> {
+        match name {
+            "nvptx64" => Some(Gpu::Nvptx),
+            "amdgcn" => Some(Gpu::Amdgpu),
+            _ => None,
+        }
+    }
+
+    fn vendor(self) -> &'static dyn Vendor {
+        match self {
+            Gpu::Nvptx => &nvptx::Nvptx,
+            Gpu::Amdgpu => &amdgpu::Amdgpu,
+        }
+    }
+
+    /// The thread IR that LLVM is given for a kernel.
+    pub fn lower(self, kernel: &Kernel) -> Function {
+        let mut func = kernel.func.clone();
+        pipeline::prepare(&mut func);
+        rewrite::each_inst(&mut func, |b, inst| {
+            let Op::Pure(routine) = inst.op else { return None };
+            let name = &b.func.routines[routine].name;
+            let form = Form::decode(name).ok().filter(|_| !self.vendor().keeps(name))?;
+            form.expand(b, &inst.args)
+        });
+        expand(&mut func, Native { fma: true, round: true, half: true, bit_counts: true });
+        func
+    }
+
+    /// Translates some of a program's kernels, along with all its variables.
+    pub fn module(
+        self,
+        program: &Program,
+        kernels: &[FunctionId],
+        output: Output,
+    ) -> Result<GpuModule, Error> {
+        let (mut w, mut refusals) = (Writer::default(), Vec::new());
+        for (id, home) in variables::defined(program) {
+            define_variable(&mut w, program, id, home)?;
+        }
+        for &id in kernels {
+            let before = w.text.len();
+            if let Err(refusal) = kernel::define(&mut w, self, program, id) {
+                w.text.truncate(before);
+                kernel::define_trap(&mut w, self, &program.module()[id]);
+                refusals.push(refusal);
+            }
+        }
+        let (triple, processor, features, epilogue) = match self {
+            Gpu::Nvptx => {
+                ("nvptx64-nvidia-cuda", "sm_70", "+ptx64", nvptx::annotations(program, kernels))
+            }
+            Gpu::Amdgpu => ("amdgcn-amd-amdhsa", "gfx1030", "+wavefrontsize32", String::new()),
+        };
+        let attributes = format!(
+            r#"attributes #0 = {{ convergent nounwind "target-cpu"="{processor}" "target-features"="{features}" }}"#
+        );
+        let job = Job {
+            ir: format!("{}{attributes}\n{epilogue}", w.into_module(triple)),
+            triple: triple.into(),
+            processor: Some(processor.into()),
+            features: features.into(),
+            passes: "function(sroa,early-cse,simplifycfg,adce)".into(),
+            output,
+        };
+        Ok(GpuModule { job, refusals })
+    }
+}
+
+/// A variable's address in its own space.
+fn variable(program: &Program, id: VariableId) -> Operand {
+    let space = if program.home(id) == Home::Global { GLOBAL } else { CONSTANT };
+    Ty::pointer(space).named(format!("@\"{}\"", program.module()[id].name))
+}
+
+fn define_variable(
+    w: &mut Writer,
+    program: &Program,
+    id: VariableId,
+    home: Home,
+) -> Result<(), Error> {
+    let generic =
+        |id| Ty::POINTER.named(format!("addrspacecast ({} to ptr)", variable(program, id)));
+    let mut image = Image::default();
+    image.append(program, id, generic)?;
+    image.pad_to(1);
+    let space = if home == Home::Global { GLOBAL } else { CONSTANT };
+    let (name, align) = (variable(program, id).name, program.module()[id].align);
+    w.text += &format!(
+        "{name} = addrspace({space}) externally_initialized global {image}, align {align}\n"
+    );
+    Ok(())
+}

@@ -1,0 +1,283 @@
+//! NVIDIA's GPUs.
+//!
+//! An instruction on floats goes back out as inline PTX under its own name, so that it gives the
+//! hardware's bits and LLVM can neither fold nor fuse it. Integer arithmetic is left to LLVM.
+
+use rouge_ptx::{FunctionId, Module};
+
+use super::{Spelled, Vendor, variable};
+use crate::backend::llvm::body::Body;
+use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
+use crate::backend::llvm::variables;
+use crate::front::Program;
+use crate::ir::{Atomic, Collective, Function, InstData, Op, Space, Special};
+use crate::isa::Form;
+use crate::runtime::{BARRIERS, names};
+
+pub struct Nvptx;
+
+impl Vendor for Nvptx {
+    fn keeps(&self, form: &str) -> bool {
+        let is_float =
+            |word: &str| ["f16", "f32", "f64", "e4m3", "e5m2"].iter().any(|ty| word.contains(ty));
+        !form.starts_with("selp") && form.split('.').any(is_float)
+    }
+
+    fn inst(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled {
+        let func = body.func;
+        let mut args: Vec<_> = inst.args.iter().map(|&arg| body.int(arg)).collect();
+        let results: Vec<_> = inst.results.iter().map(|&result| body.int_type(result)).collect();
+        let (w, name) = (&mut *body.w, |routine| func.routines[routine].name.as_str());
+        let text = match inst.op {
+            Op::Pure(routine) => return compute(w, name(routine), &args),
+            Op::Atomic(Atomic::Combine { global, .. }, access) => {
+                return Some(vec![combine(
+                    w,
+                    name(global),
+                    access.space,
+                    access.bytes,
+                    pointer?,
+                    &args[1],
+                )]);
+            }
+            Op::Effect(routine) => return effect(w, name(routine), &args, &results),
+            Op::Special(special) => {
+                return Some(assemble(
+                    w,
+                    &format!("mov.u32 $0, %{};", register(special)?),
+                    &results,
+                    &[],
+                    false,
+                ));
+            }
+            Op::Fence => "fence.sc.sys;".into(),
+            Op::Sync => format!("barrier.sync {};", free_barrier(func)?),
+            Op::Barrier(routine) => {
+                let is_counted = func.constant(inst.args[1]) != Some(0);
+                args.drain(1..2 - usize::from(is_counted));
+                barrier(name(routine), results.len() + args.len())?
+            }
+            Op::ActiveMask => "activemask.b32 $0;".into(),
+            Op::Warp(Collective::Sync) => "bar.warp.sync $0;".into(),
+            Op::Warp(Collective::Shuffle) => "shfl.sync.idx.b32 $0, $2, $3, 31, $1;".into(),
+            Op::Warp(Collective::Ballot) => "vote.sync.ballot.b32 $0, $2, $1;".into(),
+            Op::Warp(Collective::Routine(routine)) => match name(routine).split_once('.')? {
+                ("match", mode) => format!("match.{mode}.sync.b{} $0, $2, $1;", args[1].ty.bits()),
+                ("redux", operation) => format!("redux.sync.{operation} $0, $2, $1;"),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(assemble(w, &text, &results, &args, true))
+    }
+
+    fn fence(&self, w: &mut Writer, within_block: bool) {
+        let scope = if within_block { "cta" } else { "gpu" };
+        assemble(w, &format!("fence.acq_rel.{scope};"), &[], &[], true);
+    }
+}
+
+/// Inline PTX, in which the results and then the arguments are `$0`, `$1` and so on.
+fn assemble(
+    w: &mut Writer,
+    text: &str,
+    results: &[Ty],
+    args: &[Operand],
+    acts: bool,
+) -> Vec<Operand> {
+    let class = |ty: Ty| match ty.bits() {
+        1 => "b",
+        16 => "h",
+        32 => "r",
+        _ => "l",
+    };
+    let outputs = results.iter().map(|&ty| format!("={}", class(ty)));
+    let inputs = args.iter().map(|arg| class(arg.ty).to_owned());
+    let constraints: Vec<_> =
+        outputs.chain(inputs).chain(acts.then(|| "~{memory}".into())).collect();
+    let (kind, attributes) =
+        if acts { ("sideeffect ", "convergent") } else { ("", "memory(none)") };
+    let asm =
+        format!("asm {kind}\"{text}\", \"{}\"({}) {attributes}", constraints.join(","), list(args));
+    match *results {
+        [] => w.effect(format_args!("call void {asm}")),
+        [ty] => return vec![w.value(ty, format_args!("call {ty} {asm}"))],
+        _ => {}
+    }
+    let all = format!("{{ {} }}", list(results));
+    let tuple = results.get(1).map(|&ty| w.value(ty, format_args!("call {all} {asm}")).name);
+    let field =
+        |(at, &ty)| Some(w.value(ty, format_args!("extractvalue {all} {}, {at}", tuple.as_ref()?)));
+    results.iter().enumerate().filter_map(field).collect()
+}
+
+/// `$first, ..` for `count` operands.
+fn operands(first: usize, count: usize) -> String {
+    list((first..first + count).map(|at| format!("${at}")))
+}
+
+/// A computing instruction. Its registers have their PTX sizes, and no fewer than 16 bits.
+fn compute(w: &mut Writer, name: &str, args: &[Operand]) -> Spelled {
+    let form = Form::decode(name).ok()?;
+    let bits =
+        |ty: &rouge_ptx::Type| if *ty == rouge_ptx::Type::Pred { 1 } else { 8 * ty.size() as u32 };
+    let register = |ty| if bits(ty) == 8 { 16 } else { bits(ty) };
+    let signature = form.signature();
+    let args: Vec<_> =
+        args.iter().zip(&signature.sources).map(|(x, ty)| w.resize(x, register(ty))).collect();
+    let types: Vec<_> = signature.results.iter().map(|ty| Ty::int(register(ty))).collect();
+    let mnemonic = explicitly_rounded(name.split(' ').next()?);
+    // Only a comparison of single halves cannot have a second result.
+    let is_single = types.len() == 1 || (mnemonic.starts_with("setp") && mnemonic.ends_with("f16"));
+    let sources = operands(types.len(), args.len());
+    let text = format!("{mnemonic} {}, {sources};", if is_single { "$0" } else { "$0|$1" });
+    let results = assemble(w, &text, &types, &args, false);
+    let widen = |(x, ty): (&Operand, _)| match bits(ty) {
+        size @ (8 | 16) => {
+            let exact = w.resize(x, size);
+            w.resize(&exact, 32)
+        }
+        _ => x.clone(),
+    };
+    Some(results.iter().zip(&signature.results).map(widen).collect())
+}
+
+/// Rouge has already fused what a GPU would. Naming the rounding stops it from fusing more.
+fn explicitly_rounded(mnemonic: &str) -> String {
+    let is_rounded = mnemonic.split('.').any(|word| ["rn", "rz", "rm", "rp"].contains(&word));
+    match mnemonic.split_once('.') {
+        Some((opcode @ ("add" | "sub" | "mul"), rest)) if !is_rounded => {
+            format!("{opcode}.rn.{rest}")
+        }
+        _ => mnemonic.into(),
+    }
+}
+
+/// An atomic whose form, in global memory, is `name`.
+fn combine(
+    w: &mut Writer,
+    name: &str,
+    space: Space,
+    bytes: u8,
+    at: &Operand,
+    x: &Operand,
+) -> Operand {
+    let space = match space {
+        Space::Global => ".global",
+        Space::Shared => ".shared",
+        _ => "",
+    };
+    let (operation, ty) =
+        name.trim_start_matches("atom.global").rsplit_once('.').unwrap_or_default();
+    let flushing = if ty.contains("f16") { ".noftz" } else { "" };
+    let text = format!("atom{space}{operation}{flushing}.{ty} $0, [$1], $2;");
+    let args = [w.cast("ptrtoint", at, Ty::I64), w.resize(x, 8 * u32::from(bytes))];
+    let old = assemble(w, &text, &[args[1].ty], &args, true);
+    w.resize(&old[0], x.ty.bits())
+}
+
+fn effect(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Spelled {
+    let text = match name {
+        names::CLOCK | names::GRIDID | names::SMID | names::NSMID => {
+            format!("mov.u{} $0, {name};", results[0].bits())
+        }
+        names::ENVREG => format!("mov.u32 $0, {name}{};", args[0].name),
+        names::LOAD_128 => "ld.volatile.v2.b64 {$0, $1}, [$2]; fence.acq_rel.gpu;".into(),
+        names::EXCHANGE_128 => "{ .reg .b128 x; mov.b128 x, {$3, $4}; fence.acq_rel.gpu; \
+             atom.exch.b128 x, [$2], x; mov.b128 {$0, $1}, x; }"
+            .into(),
+        names::COMPARE_EXCHANGE_128 => {
+            "{ .reg .b128 x, y; mov.b128 x, {$3, $4}; mov.b128 y, {$5, $6}; \
+             fence.acq_rel.gpu; atom.cas.b128 x, [$2], x, y; mov.b128 {$0, $1}, x; }"
+                .into()
+        }
+        names::COPY => {
+            let [to, from] = [0, 1].map(|at| w.cast("inttoptr", &args[at], Ty::POINTER));
+            let name = format!("llvm.memcpy.p0.p0.{}", args[2].ty.suffix());
+            w.call_void(&name, &[&to, &from, &args[2], &Ty::I1.constant(0)]);
+            return Some(Vec::new());
+        }
+        "vprintf" | "malloc" | "free" | "__assertfail" => {
+            return Some(call_driver(w, name, args, results));
+        }
+        _ => return None,
+    };
+    Some(assemble(w, &text, results, args, true))
+}
+
+/// Calls a function that the driver provides. The last result, which means failure, is never true.
+fn call_driver(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Vec<Operand> {
+    let (args, succeeded) = (Vec::from_iter(args), Ty::I1.constant(0));
+    if let [ty, _] = *results {
+        return vec![w.call(ty, name, &args), succeeded];
+    }
+    w.call_void(name, &args);
+    vec![succeeded]
+}
+
+fn register(special: Special) -> Option<String> {
+    let (name, axis) = match special {
+        Special::Tid(axis) => ("tid", axis),
+        Special::Ntid(axis) => ("ntid", axis),
+        Special::Ctaid(axis) => ("ctaid", axis),
+        Special::Nctaid(axis) => ("nctaid", axis),
+        Special::DynamicSharedSize => return Some("dynamic_smem_size".into()),
+        _ => return None,
+    };
+    Some(format!("{name}.{}", char::from(b'x' + axis)))
+}
+
+/// The lowest barrier that is never used with a count.
+fn free_barrier(func: &Function) -> Option<u64> {
+    let counted = func.insts.values().filter(|inst| matches!(inst.op, Op::Barrier(_)));
+    let taken: Vec<_> = counted.filter_map(|inst| func.constant(inst.args[0])).collect();
+    (0..BARRIERS as u64).find(|id| !taken.contains(id))
+}
+
+fn barrier(name: &str, count: usize) -> Option<String> {
+    let mnemonic = match name.strip_prefix("barrier.")? {
+        "popc" => "barrier.red.popc.u32".into(),
+        operation @ ("and" | "or") => format!("barrier.red.{operation}.pred"),
+        _ => name.to_owned(),
+    };
+    Some(format!("{mnemonic} {};", operands(0, count)))
+}
+
+/// What LLVM must be told on the side: launch bounds, and which variables are managed.
+pub fn annotations(program: &Program, kernels: &[FunctionId]) -> String {
+    let module = program.module();
+    let managed = variables::defined(program).filter(|&(id, _)| module[id].managed);
+    let mut notes: Vec<_> =
+        managed.map(|(id, _)| (variable(program, id), "managed".into(), 1)).collect();
+    for kernel in kernels.iter().map(|&id| &module[id]) {
+        let symbol = Ty::POINTER.named(format!("@\"{}\"", kernel.name));
+        let bounds =
+            [("maxntid", kernel.tuning.max_threads), ("reqntid", kernel.tuning.required_threads)];
+        for (bound, shape) in bounds {
+            let axes = shape.into_iter().flatten().zip('x'..);
+            notes.extend(axes.map(|(size, axis)| (symbol.clone(), format!("{bound}{axis}"), size)));
+        }
+    }
+    let define = |(id, (what, key, value)): (usize, &(Operand, String, u32))| {
+        format!("!{id} = !{{{what}, !\"{key}\", i32 {value}}}\n")
+    };
+    let ids = list((0..notes.len()).map(|id| format!("!{id}")));
+    format!(
+        "!nvvm.annotations = !{{{ids}}}\n{}",
+        String::from_iter(notes.iter().enumerate().map(define))
+    )
+}
+
+/// Raises the `.version` and `.target` of LLVM's PTX to those of the `original`, whose instructions
+/// it may hold inline even though LLVM is too old to know them.
+pub fn restore_header(ptx: &str, original: &Module) -> String {
+    let (major, minor) = original.version.max((6, 4));
+    let target = original.target.words.iter().find(|word| word.starts_with("sm_"));
+    let target = target.filter(|_| original.target.sm > 70).map_or("sm_70", String::as_str);
+    let line = |line: &str| match line.split(' ').next() {
+        Some(".version") => format!(".version {major}.{minor}\n"),
+        Some(".target") => format!(".target {target}\n"),
+        _ => format!("{line}\n"),
+    };
+    ptx.lines().map(line).collect()
+}

@@ -1,0 +1,193 @@
+//! Gives thread IR's windows their places in a GPU's memory.
+//!
+//! Shared and local memory are one array each. The parameters are copied into an array too, which
+//! LLVM removes unless it is indexed. The constant variables must keep their names, so that the
+//! host can write them; an offset in the constant bank is first matched to its variable.
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use rouge_ptx::VariableId;
+
+use super::{GLOBAL, Gpu, PRIVATE, SHARED, variable};
+use crate::backend::llvm::body::Body;
+use crate::backend::llvm::syntax::{Element, Operand, Ty, Writer};
+use crate::backend::llvm::variables;
+use crate::front::{Facts, Home, Program, SCRATCH_WORD};
+use crate::ir::{Access, Function, Op, Slot, Space, Special, Value};
+
+/// The stack of a kernel that recurses.
+const STACK_SIZE: u64 = 4 << 10;
+/// The alignment of each array, which is all that a variable in it may ask for.
+const ALIGN: u64 = 128;
+
+pub struct Windows<'a> {
+    gpu: Gpu,
+    program: &'a Program,
+    shared: Operand,
+    /// Where the front end's own word of shared memory is.
+    scratch: Operand,
+    local: Operand,
+    params: Operand,
+    /// The local address of each slot.
+    pub slots: SecondaryMap<Slot, u64>,
+    pub stack: Range<u64>,
+}
+
+impl<'a> Windows<'a> {
+    /// Allocates a kernel's memory, at its start.
+    pub fn allocate(
+        w: &mut Writer,
+        gpu: Gpu,
+        program: &'a Program,
+        func: &Function,
+        facts: Facts,
+        source: &rouge_ptx::Function,
+        args: &[Operand],
+    ) -> Windows<'a> {
+        let has = |op| func.insts.values().any(|inst| inst.op == op);
+        let (mut slots, mut end) = (SecondaryMap::new(), 0u64);
+        for (slot, data) in &func.slots {
+            slots[slot] = end.next_multiple_of(data.align.into());
+            end = slots[slot] + u64::from(data.size);
+        }
+        let base = end.next_multiple_of(ALIGN);
+        let stack = base..base + if has(Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
+        let local = private_array(w, gpu, stack.end);
+        let params = copy_params(w, gpu, source, args);
+        // The GPU puts dynamic shared memory after the static, so the scratch word must come first.
+        let reserved = if has(Op::Const(SCRATCH_WORD.into())) { ALIGN } else { 0 };
+        let scratch = shared_array(w, reserved + u64::from(facts.shared_size));
+        let shared = w.offset(&scratch, &Ty::I32.constant(reserved));
+        Windows { gpu, program, shared, scratch, local, params, slots, stack }
+    }
+
+    /// Where an access goes.
+    pub fn pointer(&self, body: &mut Body, access: Access, address: Value) -> Operand {
+        if access.space == Space::Shared && body.func.constant(address) == Some(SCRATCH_WORD.into())
+        {
+            return self.scratch.clone();
+        }
+        let address = body.int(address);
+        let address = body.w.binary_imm("add", &address, access.offset as u64);
+        match access.space {
+            Space::Generic => body.w.cast("inttoptr", &address, Ty::POINTER),
+            Space::Global => body.w.cast("inttoptr", &address, Ty::pointer(GLOBAL)),
+            window => self.within(body.w, window, &address),
+        }
+    }
+
+    pub fn to_generic(&self, body: &mut Body, space: Space, offset: Value) -> Operand {
+        let offset = body.int(offset);
+        let pointer = self.within(body.w, space, &offset);
+        generic_address(body.w, &pointer)
+    }
+
+    /// The reverse of [`Windows::to_generic`].
+    pub fn offset_of(&self, body: &mut Body, space: Space, address: Value) -> Operand {
+        let (address, w) = (body.int(address), &mut *body.w);
+        let mut offset = Ty::I64.constant(0);
+        for (at, (start, piece, size)) in self.pieces(space).into_iter().enumerate() {
+            let base = generic_address(w, &piece);
+            let distance = w.binary("sub", &address, &base);
+            let here = w.binary_imm("add", &distance, start);
+            let is_here = w.compare_imm("icmp ult", &distance, size);
+            offset = if at == 0 { here } else { w.select(&is_here, &here, &offset) };
+        }
+        w.resize(&offset, 32)
+    }
+
+    /// Whether a generic address lies in a window.
+    pub fn contains(&self, body: &mut Body, space: Space, address: Value) -> Operand {
+        let (address, w) = (body.int(address), &mut *body.w);
+        let test = match (self.gpu, space) {
+            (Gpu::Nvptx, Space::Shared) => "llvm.nvvm.isspacep.shared",
+            (Gpu::Nvptx, Space::Local) => "llvm.nvvm.isspacep.local",
+            (Gpu::Amdgpu, Space::Shared) => "llvm.amdgcn.is.shared",
+            (Gpu::Amdgpu, Space::Local) => "llvm.amdgcn.is.private",
+            _ => {
+                return self.pieces(space).iter().fold(
+                    Ty::I1.constant(0),
+                    |found, (_, piece, size)| {
+                        let base = generic_address(w, piece);
+                        let distance = w.binary("sub", &address, &base);
+                        let is_here = w.compare_imm("icmp ult", &distance, *size);
+                        w.binary("or", &found, &is_here)
+                    },
+                );
+            }
+        };
+        let pointer = w.cast("inttoptr", &address, Ty::POINTER);
+        w.call(Ty::I1, test, &[&pointer])
+    }
+
+    fn within(&self, w: &mut Writer, space: Space, offset: &Operand) -> Operand {
+        let mut pointer: Option<Operand> = None;
+        for (start, piece, _) in self.pieces(space) {
+            let distance = w.binary_imm("sub", offset, start);
+            let here = w.offset(&piece, &distance);
+            let is_here = w.compare_imm("icmp sge", offset, start);
+            pointer =
+                Some(pointer.map_or(here.clone(), |earlier| w.select(&is_here, &here, &earlier)));
+        }
+        pointer.unwrap_or_else(|| Ty::POINTER.named("null"))
+    }
+
+    /// The parts of a window in ascending order, each with its offset, its address and its size.
+    fn pieces(&self, space: Space) -> Vec<(u64, Operand, u64)> {
+        let constant = |(id, home): (VariableId, Home)| match home {
+            Home::Const(start) => {
+                Some((start.into(), variable(self.program, id), self.program.module()[id].size))
+            }
+            _ => None,
+        };
+        let whole = match space {
+            Space::Const => return variables::defined(self.program).filter_map(constant).collect(),
+            Space::Shared => &self.shared,
+            Space::Local => &self.local,
+            _ => &self.params,
+        };
+        vec![(0, whole.clone(), crate::abi::PARAM_WINDOW.into())]
+    }
+}
+
+fn generic_address(w: &mut Writer, pointer: &Operand) -> Operand {
+    let generic = w.cast("addrspacecast", pointer, Ty::POINTER);
+    w.cast("ptrtoint", &generic, Ty::I64)
+}
+
+fn private_array(w: &mut Writer, gpu: Gpu, size: u64) -> Operand {
+    let (space, size) = (if gpu == Gpu::Amdgpu { PRIVATE } else { 0 }, size.max(1));
+    w.value(Ty::pointer(space), format_args!("alloca [{size} x i8], align 64, addrspace({space})"))
+}
+
+fn shared_array(w: &mut Writer, size: u64) -> Operand {
+    let (name, definition) = match size {
+        0 => ("@rouge_dynamic".into(), "external addrspace(3) global [0 x i8]".into()),
+        _ => {
+            (w.fresh("@rouge_shared"), format!("internal addrspace(3) global [{size} x i8] undef"))
+        }
+    };
+    w.declarations.insert(format!("{name} = {definition}, align {ALIGN}"));
+    Ty::pointer(SHARED).named(name)
+}
+
+fn copy_params(
+    w: &mut Writer,
+    gpu: Gpu,
+    source: &rouge_ptx::Function,
+    args: &[Operand],
+) -> Operand {
+    let (offsets, size) = source.param_layout();
+    let array = private_array(w, gpu, size);
+    for ((arg, param), offset) in args.iter().zip(&source.params).zip(offsets) {
+        let place = w.offset(&array, &Ty::I32.constant(offset));
+        if let Element::Pointer(_) = arg.ty.element {
+            let name = format!("llvm.memcpy.{}.{}.i64", place.ty.suffix(), arg.ty.suffix());
+            w.call_void(&name, &[&place, arg, &Ty::I64.constant(param.size), &Ty::I1.constant(0)]);
+        } else {
+            w.effect(format_args!("store {arg}, {place}, align {}", param.align));
+        }
+    }
+    array
+}

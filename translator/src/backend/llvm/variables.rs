@@ -1,0 +1,94 @@
+//! A module's variables as LLVM's globals, for code that runs without Rouge to allocate them.
+
+use rouge_ptx::{Relocation, Symbol, VariableId};
+
+use super::syntax::{Operand, list};
+use crate::backend::Error;
+use crate::front::{Home, Program};
+
+/// Each variable that has a definition, and where it lives.
+pub fn defined(program: &Program) -> impl Iterator<Item = (VariableId, Home)> {
+    let ids = (0..program.module().variables.len()).map(VariableId::new);
+    ids.map(|id| (id, program.home(id))).filter(|&(_, home)| home != Home::Elsewhere)
+}
+
+/// The initial value of a global: bytes, with addresses among them.
+#[derive(Default)]
+pub struct Image {
+    /// Each field's type and value.
+    fields: Vec<(String, String)>,
+    size: u64,
+}
+
+impl Image {
+    /// Appends a variable's initial value. `address_of` gives any variable's generic address.
+    pub fn append(
+        &mut self,
+        program: &Program,
+        id: VariableId,
+        address_of: impl Fn(VariableId) -> Operand,
+    ) -> Result<(), Error> {
+        let (variable, start) = (&program.module()[id], self.size);
+        let bytes = program.initial_value(id, &vec![0; program.module().variables.len()]);
+        let relocations = variable.initializer.iter().flat_map(|value| &value.relocations);
+        let mut pointers: Vec<_> =
+            relocations.filter_map(|to| Some((to, target(program, to)?))).collect();
+        pointers.sort_by_key(|(relocation, _)| relocation.offset);
+        for (relocation, target) in pointers {
+            // A packed structure holds an address as eight single bytes.
+            match (relocation.size, relocation.shift) {
+                (1 | 8, 0) => {}
+                (1, _) if start + relocation.offset < self.size => continue,
+                _ => {
+                    return Err(Error::Refused(format!(
+                        "`{}` holds part of an address",
+                        variable.name
+                    )));
+                }
+            }
+            self.push_bytes(&bytes[(self.size - start) as usize..relocation.offset as usize]);
+            let (base, addend) = (address_of(target), relocation.addend);
+            self.fields.push(("ptr".into(), format!("getelementptr (i8, {base}, i64 {addend})")));
+            self.size += 8;
+        }
+        self.push_bytes(bytes.get((self.size - start) as usize..).unwrap_or_default());
+        self.pad_to(start + variable.size);
+        Ok(())
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let escaped = String::from_iter(bytes.iter().map(|byte| format!("\\{byte:02X}")));
+            self.fields.push((format!("[{} x i8]", bytes.len()), format!("c\"{escaped}\"")));
+            self.size += bytes.len() as u64;
+        }
+    }
+
+    /// Appends zeros until it has `size` bytes.
+    pub fn pad_to(&mut self, size: u64) {
+        if size > self.size {
+            self.fields.push((format!("[{} x i8]", size - self.size), "zeroinitializer".into()));
+            self.size = size;
+        }
+    }
+}
+
+/// Its type and its value.
+impl std::fmt::Display for Image {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let types = list(self.fields.iter().map(|(ty, _)| ty));
+        let values = list(self.fields.iter().map(|(ty, value)| format!("{ty} {value}")));
+        write!(f, "<{{ {types} }}> <{{ {values} }}>")
+    }
+}
+
+/// The variable that a relocation needs the address of. Functions, and offsets in the constant
+/// bank, are plain numbers.
+fn target(program: &Program, relocation: &Relocation) -> Option<VariableId> {
+    let Symbol::Variable(id) = relocation.symbol else { return None };
+    match program.home(id) {
+        Home::Global => Some(id),
+        Home::Const(_) => relocation.generic.then_some(id),
+        Home::Elsewhere => None,
+    }
+}
