@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_1_PI;
 
 use super::bits::{Bits, Float, Like};
 use super::float::flush_quotient;
-use super::format::{Format, power_of_two};
+use super::format::{Format, flush_where, power_of_two};
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
 use crate::ir::{Convert, Round, Scalar};
@@ -83,7 +83,7 @@ fn reduce(x: Float) -> (Float, Bits) {
 
 fn sin(x: Float) -> Float {
     let (rest, sign) = reduce(x);
-    Float((Format::F32.flush(rest) * polynomial(rest * rest, &SINE)).0 ^ sign)
+    Float((flush_where(rest, rest, 2.0 * LEAST_NORMAL) * polynomial(rest * rest, &SINE)).0 ^ sign)
 }
 
 fn cos(x: Float) -> Float {
@@ -92,10 +92,10 @@ fn cos(x: Float) -> Float {
 }
 
 fn tanh(x: Float) -> Float {
-    let x = x.clamp(-TANH_LIMIT, TANH_LIMIT);
-    let square = x * x;
+    let limited = x.clamp(-TANH_LIMIT, TANH_LIMIT);
+    let square = limited * limited;
     let [above, below] = TANH.map(|coefficients| polynomial(square, &coefficients));
-    (x * above / below).clamp(-1.0, 1.0)
+    square.lt(power_of_two(-24)).choose(x, (limited * above / below).clamp(-1.0, 1.0))
 }
 
 /// `ex2`, `lg2`, `sin`, `cos` and `tanh`.

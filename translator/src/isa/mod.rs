@@ -17,6 +17,7 @@ mod contract;
 mod convert;
 mod decode;
 mod float;
+mod flushing;
 mod format;
 mod integer;
 mod meaning;
@@ -36,6 +37,7 @@ use smallvec::SmallVec;
 pub use self::annotate::annotate;
 use self::bits::Bits;
 pub use self::contract::{contract, forbid_contraction};
+pub use self::flushing::flush_by_mode;
 use self::meaning::Meaning;
 use self::name::Name;
 use crate::ir::{Builder, RoutineData, Scalar, Value, Values};
@@ -62,6 +64,8 @@ pub struct Signature {
 pub struct Form {
     name: Box<str>,
     meaning: Meaning,
+    /// What is expanded in its place, if the processor [does the flushing](flushing).
+    unflushed: Option<Meaning>,
     /// For each argument, a value with its type and with what is known of it.
     arguments: SmallVec<[Bits; MOST_ARGUMENTS]>,
 }
@@ -85,7 +89,9 @@ impl Form {
         for (argument, note) in arguments.iter_mut().zip(words.notes.iter().skip(1)) {
             argument.facts = note.facts();
         }
-        Ok(Form { name: name.into(), meaning, arguments })
+        let moded = words.notes.first().is_some_and(|note| note.selector == "moded");
+        let unflushed = moded.then(|| decode::meaning(&mut Name::new(&name.replace(".ftz", ""))));
+        Ok(Form { name: name.into(), meaning, unflushed: unflushed.transpose()?, arguments })
     }
 
     pub fn signature(&self) -> &Signature {
@@ -121,7 +127,7 @@ impl Form {
             for (arg, like) in args.iter_mut().zip(&self.arguments) {
                 arg.facts = like.facts;
             }
-            let computed = (self.meaning.function)(args);
+            let computed = (self.unflushed.as_ref().unwrap_or(&self.meaning).function)(args);
             computed[..results.len() + usize::from(*carry_out)].into()
         })
     }
