@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::kernel::{Heap, Output};
 use crate::platform::platform;
 use crate::stream::Order;
+use crate::texture::Objects;
 use crate::{
     Device, Error, Library, Module, Result, Status, Stream, StreamKind, memory, unique_id,
 };
@@ -32,6 +33,7 @@ pub struct Context {
     pub(crate) order: Mutex<Order>,
     pub(crate) output: Output,
     pub(crate) heap: Heap,
+    pub(crate) textures: Objects,
 }
 
 /// What a reset throws away. Much of it points back at the context.
@@ -111,6 +113,7 @@ impl Context {
             order,
             output,
             heap,
+            textures: Objects::default(),
         })
     }
 
@@ -199,6 +202,7 @@ impl Context {
         drop(std::mem::take(&mut *self.contents.lock()));
         memory::free_all(self);
         self.heap.clear();
+        self.textures.clear();
         *self.settings.lock() = Settings::default();
         self.failure.store(0, Relaxed);
     }

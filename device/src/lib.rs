@@ -23,6 +23,7 @@ pub mod memory;
 mod platform;
 mod status;
 mod stream;
+pub mod texture;
 
 pub use attribute::{Attribute, CAPABILITY, CUDA_VERSION};
 pub use command::{Command, Condition, HostFunction, Word};

@@ -2,13 +2,15 @@
 
 use std::io::Write;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use rouge_translator::ir::RoutineData;
+use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
 
 use super::children::Children;
+use crate::texture::Snapshot;
 use crate::{Context, Error, Launch, Limit, Status, unique_id};
 
 /// The device, as one run of a launch sees it.
@@ -17,6 +19,7 @@ pub(super) struct Services {
     grid_id: u64,
     /// Where the blocks of a cooperative launch meet.
     workspace: Option<Box<[AtomicU64; 8]>>,
+    textures: OnceLock<Snapshot>,
     pub children: Children,
 }
 
@@ -26,6 +29,7 @@ impl Services {
             context: launch.function().context().clone(),
             grid_id: unique_id(),
             workspace: launch.config().cooperative.then(Box::default),
+            textures: OnceLock::new(),
             children: Children::new(launch.function(), queue),
         }
     }
@@ -68,6 +72,10 @@ impl Host for Services {
             }
             None => Err(Fault::new(FaultKind::Unsupported, format!("`{name}` is not supported"))),
         }
+    }
+
+    fn texture(&self, handle: u64) -> Option<&Texture> {
+        self.textures.get_or_init(|| self.context.textures.snapshot()).texture(handle)
     }
 
     fn envreg(&self, index: u32) -> u32 {

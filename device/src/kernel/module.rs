@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouge_ptx::VariableId;
+use rouge_ptx::{Type, VariableId};
 use rouge_translator::abi::CONST_WINDOW;
 use rouge_translator::front::{Home, Program};
 
@@ -39,6 +39,10 @@ impl Module {
         self.life != self.context.life()
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
     pub fn library(&self) -> &Arc<Library> {
         &self.library
     }
@@ -51,6 +55,14 @@ impl Module {
     /// The kernel with this name.
     pub fn function(&self, name: &str) -> Result<&Arc<Function>> {
         Ok(&self.functions[self.library.kernel(name)?.index])
+    }
+
+    /// As [`Module::variable`], but it must be declared with this type.
+    pub(crate) fn variable_of_type(&self, name: &str, ty: Type) -> Result<Variable> {
+        let module = self.library.source.program.module();
+        Status::SymbolNotFound
+            .unless(module.variable(name).is_some_and(|id| module[id].ty == ty))?;
+        self.variable(name)
     }
 
     /// The global or constant variable with this name.

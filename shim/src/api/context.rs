@@ -68,7 +68,7 @@ fn destroy(handle: Handle<Context>) -> Result {
     let context = given(handle)?;
     Status::DeviceUninitialized.unless(!context.is_primary())?;
     handle.take()?.destroy();
-    forget_stale_code();
+    forget_stale();
     if current::top().is_some_and(|top| Arc::ptr_eq(&top, &context)) {
         current::pop();
     }
@@ -82,10 +82,11 @@ fn given(handle: Handle<Context>) -> Result<Arc<Context>> {
     Ok(handle.find().ok_or(Status::DeviceUninitialized)?)
 }
 
-/// Lets go of the modules and functions of contexts that have been reset.
-fn forget_stale_code() {
+/// Lets go of the modules, functions and arrays of contexts that have been reset.
+fn forget_stale() {
     forget_all(Module::is_stale);
     forget_all(Function::is_stale);
+    super::texture::forget_stale();
 }
 
 fn push(handle: Handle<Context>) -> Result {
@@ -110,14 +111,14 @@ fn get_current(out: Out<Handle<Context>>) -> Result {
 fn release_primary(device: &'static Device) -> Result {
     device.release_primary()?;
     if !device.primary().is_active() {
-        forget_stale_code();
+        forget_stale();
     }
     Ok(())
 }
 
 fn reset_primary(device: &'static Device) -> Result {
     device.primary().reset();
-    forget_stale_code();
+    forget_stale();
     Ok(())
 }
 

@@ -30,33 +30,15 @@ impl Direction {
             .get(code as usize)
             .copied()
     }
-}
 
-/// One end of a `CUDA_MEMCPY2D`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct End2d {
-    pub x: u64,
-    pub y: u64,
-    pub memory_type: u32,
-    pub host: Address,
-    pub device: Address,
-    pub array: usize,
-    pub pitch: u64,
-}
-
-/// `CUDA_MEMCPY2D`
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Copy2d {
-    pub from: End2d,
-    pub to: End2d,
-    pub width: u64,
-    pub height: u64,
+    /// Whether it says of no end that is on the device, of the two `[to, from]`, that it is not.
+    pub fn allows_device(self, [to, from]: [bool; 2]) -> bool {
+        let on_host = |end: Side, other: Side| end == Side::Any && other == Side::Device;
+        !(to && on_host(self.to, self.from) || from && on_host(self.from, self.to))
+    }
 }
 
 coded!(Direction => InvalidMemcpyDirection);
-plain!(Copy2d);
 
 /// The handler that makes a transfer from its arguments, and runs it in the default stream.
 macro_rules! now {
@@ -93,8 +75,6 @@ exports! {
     cudaMemcpyFromSymbolAsync => later!(from_symbol, to, symbol, size, offset, direction),
     cudaMemcpy2D => now!(rows, to, to_pitch, from, from_pitch, width, height, direction),
     cudaMemcpy2DAsync => later!(rows, to, to_pitch, from, from_pitch, width, height, direction),
-    cuMemcpy2D_v2 | cuMemcpy2DUnaligned_v2 => now!(Copy2d::transfer, copy),
-    cuMemcpy2DAsync_v2 => later!(Copy2d::transfer, copy),
     cuMemcpyBatchAsync_v2 | cudaMemcpyBatchAsync => batch,
     cuMemcpyBatchAsync | cudaMemcpyBatchAsync@12 => batch_with_failure_index,
 
@@ -136,7 +116,6 @@ fn peer<Owner>(to: Address, _: Owner, from: Address, _: Owner, size: u64) -> Res
     on_device(to, from, size)
 }
 
-/// It comes after all the work of both contexts, and before all that they are given later.
 fn between_contexts(
     to: Address,
     a: Arc<Context>,
@@ -144,7 +123,12 @@ fn between_contexts(
     b: Arc<Context>,
     size: u64,
 ) -> Result {
-    let (transfer, stream) = (on_device(to, from, size)?, current::default_stream()?);
+    run_between([a, b], on_device(to, from, size)?)
+}
+
+/// Runs a transfer after all the work of both contexts, and before all that they are given later.
+pub fn run_between([a, b]: [Arc<Context>; 2], transfer: Transfer) -> Result {
+    let stream = current::default_stream()?;
     [&a, &b, stream.context()].into_iter().try_for_each(|context| context.synchronize())?;
     stream.transfer(transfer)?;
     stream.synchronize()
@@ -167,8 +151,7 @@ pub fn to_symbol(
     offset: u64,
     direction: Direction,
 ) -> Result<Transfer> {
-    Status::InvalidMemcpyDirection
-        .unless(direction.to == Side::Device || direction.from == Side::Any)?;
+    Status::InvalidMemcpyDirection.unless(direction.allows_device([true, false]))?;
     linear(symbol.part(offset, size)?, from, size, direction)
 }
 
@@ -179,8 +162,7 @@ pub fn from_symbol(
     offset: u64,
     direction: Direction,
 ) -> Result<Transfer> {
-    Status::InvalidMemcpyDirection
-        .unless(direction.from == Side::Device || direction.to == Side::Any)?;
+    Status::InvalidMemcpyDirection.unless(direction.allows_device([false, true]))?;
     linear(to, symbol.part(offset, size)?, size, direction)
 }
 
@@ -198,27 +180,6 @@ fn rows(
         Pitched::rows(from, from_pitch, direction.from),
     );
     Transfer::copy(to, from, [width, height, 1])
-}
-
-impl End2d {
-    fn pitched(&self) -> Result<Pitched> {
-        let (base, side) = match self.memory_type {
-            1 => (self.host, Side::Any),
-            2 => (self.device, Side::Device),
-            4 => (self.device, Side::Any),
-            _ => return Err(Status::InvalidValue.into()),
-        };
-        let offset = self.y.checked_mul(self.pitch).and_then(|rows| rows.checked_add(self.x));
-        let start =
-            offset.and_then(|offset| base.checked_add(offset)).ok_or(Status::InvalidValue)?;
-        Ok(Pitched::rows(start, self.pitch, side))
-    }
-}
-
-impl Copy2d {
-    fn transfer(&self) -> Result<Transfer> {
-        Transfer::copy(self.to.pitched()?, self.from.pitched()?, [self.width, self.height, 1])
-    }
 }
 
 /// The attributes of a batch only allow more than a plain copy does, so they need no reading.

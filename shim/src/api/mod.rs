@@ -23,6 +23,8 @@ mod advice;
 mod context;
 #[macro_use]
 mod copy;
+mod copy3d;
+mod copy_array;
 mod device;
 mod entry_points;
 mod errors;
@@ -39,12 +41,15 @@ mod properties;
 mod registration;
 mod staged_launch;
 mod stream;
+mod texture;
 mod virtual_memory;
 
 subjects!(
     advice,
     context,
     copy,
+    copy3d,
+    copy_array,
     device,
     entry_points,
     errors,
@@ -60,6 +65,7 @@ subjects!(
     registration,
     staged_launch,
     stream,
+    texture,
     virtual_memory
 );
 

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use rouge_device::texture::Reference;
 use rouge_device::{Address, Function, Kernel, Library, Module, Result, Status, Variable};
 
 use super::image::{self, Options};
@@ -78,6 +79,7 @@ pub fn unload(library: &Arc<Library>) -> Result {
     library.unload();
     forget_all(|module: &Module| Arc::ptr_eq(module.library(), library));
     forget_all(|function: &Function| function.kernel().is_in(library));
+    forget_all(|reference: &Reference| Arc::ptr_eq(reference.module().library(), library));
     forget_all(|kernel: &Kernel| kernel.is_in(library));
     Ok(())
 }

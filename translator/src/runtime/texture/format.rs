@@ -89,6 +89,11 @@ impl Format {
         if matches!(self, Format::Compressed(_)) { 4 } else { 1 }
     }
 
+    /// Whether lookups give floats, and so can be filtered, if integers are `normalized`.
+    pub fn gives_floats(self, normalized: bool) -> bool {
+        self.numbers(normalized, false)[0] != Number::Integer
+    }
+
     /// How many channels a lookup gives. The rest are zero.
     pub(super) fn channels(self) -> usize {
         match self {

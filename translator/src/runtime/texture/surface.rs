@@ -18,25 +18,24 @@ impl Texture {
         at: [i32; 3],
         values: &mut [u64],
     ) -> Result<(), Fault> {
-        let mut size = access.ty.size() as usize;
         let Some(address) = self.locate(access, at)? else {
             values.fill(0);
             return Ok(());
         };
-        let mut count = access.count;
-        if access.formatted && access.operation == Operation::Store {
-            (size, count) = self.encode(values);
-        }
+        let (size, count) = match access.operation {
+            Operation::Store if access.formatted => self.encode(values),
+            _ => (access.ty.size() as usize, access.count),
+        };
         for (index, value) in values[..count].iter_mut().enumerate() {
-            let address = address + index * size;
-            // SAFETY: `locate` keeps the access aligned and within the image, which its maker
-            // vouched for.
+            let (place, bytes) = ((address + index * size) as *mut u8, (&raw mut *value).cast());
+            // SAFETY: `locate` keeps the access within the image, which its maker vouched for, and
+            // keeps a reduction aligned. A value has 8 bytes, lowest first.
             unsafe {
                 match access.operation {
-                    Operation::Load => *value = load(address, size),
-                    Operation::Store => store(address, size, *value),
+                    Operation::Load => place.copy_to_nonoverlapping(bytes, size),
+                    Operation::Store => place.copy_from_nonoverlapping(bytes, size),
                     Operation::Reduce(how) => {
-                        reduce(address, size, how, self.is_signed(access), *value)
+                        reduce(place, size, how, self.is_signed(access), *value)
                     }
                 }
             }
@@ -52,8 +51,10 @@ impl Texture {
             _ => access.ty.size() as usize * access.count,
         };
         let [x, y, z] = at.map(i64::from);
-        if !access.formatted && x % size as i64 != 0 {
-            let message = format!("a surface access of {size} bytes is at byte {x} of its row");
+        let is_atomic = matches!(access.operation, Operation::Reduce(_));
+        if (!access.formatted && x % size as i64 != 0) || (is_atomic && level.pitch % size != 0) {
+            let message =
+                format!("a surface access of {size} bytes at ({x}, {y}, {z}) is misaligned");
             return Err(Fault::new(FaultKind::MisalignedAddress, message));
         }
         let [width, height] = [0, 1].map(|axis| level.size[axis].div_ceil(format.span()) as usize);
@@ -110,32 +111,8 @@ fn saturate(bits: u32, channel: Channel) -> u64 {
 }
 
 /// # Safety
-/// For this and the next two, `size` bytes at the address must be aligned memory of a kernel's.
-unsafe fn load(address: usize, size: usize) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match size {
-            1 => (address as *const u8).read_volatile().into(),
-            2 => (address as *const u16).read_volatile().into(),
-            4 => (address as *const u32).read_volatile().into(),
-            _ => (address as *const u64).read_volatile(),
-        }
-    }
-}
-
-unsafe fn store(address: usize, size: usize, value: u64) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match size {
-            1 => (address as *mut u8).write_volatile(value as u8),
-            2 => (address as *mut u16).write_volatile(value as u16),
-            4 => (address as *mut u32).write_volatile(value as u32),
-            _ => (address as *mut u64).write_volatile(value),
-        }
-    }
-}
-
-unsafe fn reduce(address: usize, size: usize, how: Reduction, signed: bool, value: u64) {
+/// The `size` bytes at the address, which are 4 or 8, must be aligned memory of a kernel's.
+unsafe fn reduce(address: *mut u8, size: usize, how: Reduction, signed: bool, value: u64) {
     // Flipping the sign makes signed numbers sort as unsigned ones do.
     let flip = u64::from(signed) << (8 * size - 1);
     let combine = |old: u64| match how {
@@ -148,10 +125,10 @@ unsafe fn reduce(address: usize, size: usize, how: Reduction, signed: bool, valu
     // SAFETY: the caller's promise.
     unsafe {
         if size == 4 {
-            let word = AtomicU32::from_ptr(address as *mut u32);
+            let word = AtomicU32::from_ptr(address.cast());
             word.update(Relaxed, Relaxed, |old| combine(old.into()) as u32);
         } else {
-            AtomicU64::from_ptr(address as *mut u64).update(Relaxed, Relaxed, combine);
+            AtomicU64::from_ptr(address.cast()).update(Relaxed, Relaxed, combine);
         }
     }
 }
