@@ -20,6 +20,7 @@ macro_rules! subjects {
 }
 
 mod advice;
+mod capture;
 mod context;
 #[macro_use]
 mod copy;
@@ -46,6 +47,7 @@ mod virtual_memory;
 
 subjects!(
     advice,
+    capture,
     context,
     copy,
     copy3d,
