@@ -20,15 +20,13 @@ pub struct Bits {
     pub facts: Facts,
 }
 
-/// What is known of a float argument before the program runs.
+/// What is known of an f32 argument before the program runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
     /// It is not subnormal.
     pub flushed: bool,
     /// It lies between 0 and 1.
     pub unit: bool,
-    /// It may be the result of f64 arithmetic.
-    pub computed: bool,
 }
 
 /// An f32 or an f64. Its operators round to nearest, and may give any NaN.
@@ -354,15 +352,10 @@ impl Float {
     }
 
     /// The bits, with a GPU's choice of NaN. An f64 takes it from the first source that is one.
-    ///
-    /// That choice costs ten times as much as the arithmetic, so within a chain of f64 operations
-    /// it is left to the processor. x86 chooses as a GPU does, unless two NaNs meet; and then
-    /// ptxas, which may swap operands, leaves no choice to rely on.
     #[inline]
     pub fn fix_nan(self, sources: &[Float]) -> Bits {
         let (x, ty) = (self.0, self.0.ty);
         match *if self.is_double() { sources } else { &[] } {
-            ref sources if sources.iter().any(|source| source.0.facts.computed) => x,
             [] => Bits::apply(Op::FixNan, ty, [x]),
             [a] => Bits::apply(Op::FixNan, ty, [x, a.0]),
             [a, b] => Bits::apply(Op::FixNan, ty, [x, a.0, b.0]),

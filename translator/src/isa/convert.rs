@@ -206,9 +206,7 @@ impl Cast {
                 y.widen().fix_nan(&[from.nan_to_double(u64::MAX.like(a) >> 1)])
             }
             (Format::F64, _) => y.widen().fix_nan(&[from.nan_to_double(a)]),
-            (_, Format::F64) if sat || (to == Format::F32 && a.facts.computed) => {
-                self.round_double(y)
-            }
+            (_, Format::F64) if sat => self.round_double(y),
             (_, Format::F64) => x.is_nan().select(to.nan_from_double(x), self.round_double(y)),
             (Format::F32, _) if sat => y.0,
             _ if to == from => to.write(y, &[]),

@@ -104,11 +104,7 @@ impl Format {
     /// Replaces a number that is subnormal in this format with a zero of its sign.
     #[inline]
     pub fn flush(self, x: Float) -> Float {
-        if self == Format::F32 && x.0.facts.flushed {
-            x
-        } else {
-            flush_where(x, x, self.least_normal())
-        }
+        if x.0.facts.flushed { x } else { flush_where(x, x, self.least_normal()) }
     }
 
     /// The number that `bits` stand for. With `ftz`, a subnormal is read as zero.

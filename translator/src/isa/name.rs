@@ -2,8 +2,8 @@
 //!
 //! A name is the mnemonic, such as `cvt.rn.f16.f32`. Where the operands matter too, a space and a
 //! note for each follow, with commas between them: `vmad.s32.s32.s32 _,-_.h1,_.b0,_`. A note is `_`
-//! for the register, with its selector and sign. [`annotate`](super::annotate) adds a selector
-//! for each [fact](Facts).
+//! for the register, with its selector and sign. [`annotate`](super::annotate) adds the selectors
+//! `.flushed` and `.unit`.
 //!
 //! As in ptxas, only the order of the types matters. A decoder takes the words that its opcode
 //! allows, and any word that is left makes the form unsupported.
@@ -50,7 +50,7 @@ pub struct Note<'a> {
 impl Note<'_> {
     pub fn facts(self) -> Facts {
         let has = |fact| self.selector.split('.').any(|word| word == fact);
-        Facts { flushed: has("flushed"), unit: has("unit"), computed: has("computed") }
+        Facts { flushed: has("flushed"), unit: has("unit") }
     }
 }
 
