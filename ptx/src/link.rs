@@ -236,8 +236,12 @@ impl<'a> Linker<'a> {
                 Some((name.clone(), Declared { symbol, ..declared }))
             });
             let first_file = unit.first_file.wrapping_add(shift);
-            let new =
-                Arc::new(Unit { text: unit.text.clone(), names: names.collect(), first_file });
+            let new = Arc::new(Unit {
+                text: unit.text.clone(),
+                names: names.collect(),
+                first_file,
+                ..Unit::default()
+            });
             output.units.push(new.clone());
             (Arc::as_ptr(unit), new)
         };

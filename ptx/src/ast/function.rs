@@ -49,6 +49,13 @@ impl Function {
         Error::at(&self.unit.text, position, message)
     }
 
+    /// The line of the PTX, from 1, of something in this function.
+    pub fn line_at(&self, position: Position) -> u32 {
+        let find = || memchr::memchr_iter(b'\n', self.unit.text.as_bytes()).collect();
+        let newlines = self.unit.newlines.get_or_init(find);
+        newlines.partition_point(|&newline| newline < position.start as usize) as u32 + 1
+    }
+
     /// The offset of each parameter in a kernel's argument buffer, and the buffer's size.
     pub fn param_layout(&self) -> (Vec<u64>, u64) {
         let mut end = 0u64;

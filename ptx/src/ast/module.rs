@@ -4,7 +4,7 @@
 //! for a function, so a [`Symbol`] always leads straight to the thing itself.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -100,6 +100,8 @@ pub(crate) struct Unit {
     pub names: FxHashMap<Box<str>, Declared>,
     /// What linking added to the numbers of its `.file`s.
     pub first_file: u32,
+    /// Where each line ends, once anyone has asked.
+    pub newlines: OnceLock<Vec<usize>>,
 }
 
 /// A module-level name, as a body sees it.

@@ -200,7 +200,7 @@ impl<'a> ModuleParser<'a> {
             let stride = if let Symbol::Variable(id) = symbol { module[id].stride() } else { 0 };
             (name.clone(), Declared { symbol, stride })
         });
-        let unit = Arc::new(Unit { text: text.into(), names: names.collect(), first_file: 0 });
+        let unit = Arc::new(Unit { text: text.into(), names: names.collect(), ..Unit::default() });
         for function in &mut module.functions {
             function.unit = unit.clone();
         }

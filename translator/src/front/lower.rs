@@ -87,6 +87,10 @@ pub(super) fn translate(
         lowering.current += 1;
     }
     lowering.link_subroutines();
+    // NVIDIA's compiler fuses nothing in a debug build.
+    if program.module().target.words.iter().any(|word| word == "debug") {
+        isa::forbid_contraction(&mut func);
+    }
     Ok(Kernel { func, facts: plan.facts })
 }
 
@@ -148,6 +152,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn instruction(&mut self, instruction: &'a Instruction) -> Result {
+        self.b.line = self.frame().function.line_at(instruction.position);
         let mut syntax = Syntax::new(instruction);
         let (family, guarding) = family(&syntax)?;
         let guard = instruction.guard.map(|guard| {
