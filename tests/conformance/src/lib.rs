@@ -8,6 +8,7 @@ mod answers;
 mod driver;
 mod inputs;
 mod kernel;
+mod matrix;
 mod table;
 mod tolerance;
 
@@ -35,7 +36,7 @@ pub struct Probe {
 impl Probe {
     /// The probe of one line of [`forms`].
     pub fn of_form(form: &str) -> Probe {
-        kernel::probe(form)
+        if matrix::is_matrix(form) { matrix::probe(form) } else { kernel::probe(form) }
     }
 
     /// A module in which the probe at index `i` is the kernel `probe{i}`.
@@ -43,6 +44,6 @@ impl Probe {
         let entries = probes.iter().enumerate().map(|(index, Probe { body, .. })| {
             format!(".entry probe{index}(.param .u64 input, .param .u64 output)\n{{\n{body}}}\n")
         });
-        format!(".version 8.5\n.target sm_90\n.address_size 64\n{}", entries.collect::<String>())
+        format!(".version 8.7\n.target sm_90\n.address_size 64\n{}", entries.collect::<String>())
     }
 }

@@ -12,13 +12,14 @@
 
 use std::collections::HashSet;
 
-const TABLES: [&str; 7] = [
+const TABLES: [&str; 8] = [
     include_str!("../forms/integer.txt"),
     include_str!("../forms/float.txt"),
     include_str!("../forms/convert.txt"),
     include_str!("../forms/video.txt"),
     include_str!("../forms/atomic.txt"),
     include_str!("../forms/warp.txt"),
+    include_str!("../forms/matrix.txt"),
     include_str!("../forms/contraction.txt"),
 ];
 

@@ -3,6 +3,7 @@
 //! The first argument is always each lane's member mask. The lanes that are there may hold several
 //! groups, and each lane sees only its own.
 
+use super::matrix::Matrix;
 use super::{lanes, lanes_where};
 use crate::abi::{Row, WARP};
 
@@ -13,10 +14,14 @@ pub(super) enum WarpRoutine {
     MatchAny,
     MatchAll,
     Reduce(fn(u32, u32) -> u32),
+    Matrix(Box<Matrix>),
 }
 
 impl WarpRoutine {
     pub fn named(name: &str) -> Option<WarpRoutine> {
+        if let Some(matrix) = Matrix::parse(name) {
+            return matrix.ok().map(Box::new).map(WarpRoutine::Matrix);
+        }
         Some(match name {
             "match.any" => WarpRoutine::MatchAny,
             "match.all" => WarpRoutine::MatchAll,
@@ -44,6 +49,8 @@ impl WarpRoutine {
             |lane: usize| lanes_where(group(lane), |other| args[1][other] == args[1][lane]);
         match self {
             WarpRoutine::Sync => {}
+            // SAFETY: the caller's promise.
+            WarpRoutine::Matrix(matrix) => unsafe { matrix.run(&args[1..], results) },
             WarpRoutine::Shuffle => each_lane(results, present, |lane| {
                 let source = args[2][lane] % u64::from(WARP);
                 if group(lane) >> source & 1 == 1 { args[1][source as usize] as u32 } else { 0 }

@@ -12,6 +12,7 @@ mod effects;
 mod host;
 mod launch;
 mod mapping;
+pub(crate) mod matrix;
 pub(crate) mod mbarrier;
 mod printf;
 mod routines;

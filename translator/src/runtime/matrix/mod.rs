@@ -1,0 +1,118 @@
+//! The tensor cores: `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
+//!
+//! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic. The
+//! layouts that the ISA leaves open, and the rounding, are an H100's.
+
+mod accumulate;
+mod fragment;
+mod parse;
+mod product;
+mod quadpair;
+mod transfer;
+
+use rouge_ptx::Type;
+
+use crate::abi::Row;
+use fragment::Fragment;
+use product::Product;
+use quadpair::QuadPairs;
+use transfer::{Direction, Tiles, Transfer};
+
+/// An instruction of the tensor cores.
+pub(crate) struct Matrix(Operation);
+
+enum Operation {
+    Product(Product),
+    QuadPairs(QuadPairs),
+    Transfer(Transfer),
+    Tiles(Tiles),
+    Transpose,
+}
+
+/// An operand, as the instruction is written. The routine takes its sources in the same order.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand {
+    /// This many registers.
+    Destination(usize, Type),
+    Source(usize, Type),
+    /// It becomes a host address.
+    Address,
+    /// A number of elements, which is this if it is left out.
+    Stride(u32),
+    /// A literal below this.
+    Selector(u32),
+}
+
+impl Matrix {
+    pub fn operands(&self) -> Vec<Operand> {
+        let registers = |fragment: &Fragment| (fragment.registers(), fragment.register_type());
+        let source = |(count, ty)| Operand::Source(count, ty);
+        let destination = |(count, ty)| Operand::Destination(count, ty);
+        let moved = |direction, fragment| match direction {
+            Direction::Load => vec![destination(fragment), Operand::Address],
+            Direction::Store => vec![Operand::Address, source(fragment)],
+        };
+        match &self.0 {
+            Operation::Product(product) => {
+                let mut operands = vec![destination(registers(&product.d))];
+                operands.extend(product.sources().map(registers).map(source));
+                if let Some(selectors) = product.selectors() {
+                    operands.extend([Operand::Source(1, Type::B32), Operand::Selector(selectors)]);
+                }
+                operands
+            }
+            Operation::QuadPairs(product) => {
+                let [d, a, b, c] = product.registers().map(|count| (count, Type::B32));
+                vec![destination(d), source(a), source(b), source(c)]
+            }
+            Operation::Transfer(transfer) => {
+                let mut operands = moved(transfer.direction, registers(&transfer.fragment));
+                operands.push(Operand::Stride(transfer.packed_stride()));
+                operands
+            }
+            Operation::Tiles(tiles) => moved(tiles.direction, (tiles.count, Type::B32)),
+            Operation::Transpose => vec![destination((1, Type::B32)), source((1, Type::B32))],
+        }
+    }
+
+    /// Runs it for a warp, with the widest vectors that the CPU has. `args` has no member mask.
+    ///
+    /// # Safety
+    /// It uses whatever addresses it is given.
+    pub(super) unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            macro_rules! run_with {
+                ($($feature:tt),*) => {
+                    if $(is_x86_feature_detected!($feature))&&* {
+                        $(#[target_feature(enable = $feature)])*
+                        unsafe fn run(matrix: &Matrix, args: &[Row], results: &mut [Row]) {
+                            // SAFETY: the caller's promise.
+                            unsafe { matrix.run_inline(args, results) }
+                        }
+                        // SAFETY: the CPU has the features, and the caller promises the rest.
+                        return unsafe { run(self, args, results) };
+                    }
+                };
+            }
+            run_with!("avx512f", "avx512bw", "avx512dq", "avx512vl");
+            run_with!("avx2", "fma", "f16c");
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.run_inline(args, results) }
+    }
+
+    /// All that is hot below this is inlined, so that it is compiled for each kind of CPU.
+    #[inline(always)]
+    unsafe fn run_inline(&self, args: &[Row], results: &mut [Row]) {
+        match &self.0 {
+            Operation::Product(product) => product.run(args, results),
+            Operation::QuadPairs(product) => product.run(args, results),
+            // SAFETY: the caller's promise.
+            Operation::Transfer(transfer) => unsafe { transfer.run(args, results) },
+            // SAFETY: the caller's promise.
+            Operation::Tiles(tiles) => unsafe { tiles.run(args, results) },
+            Operation::Transpose => results[0] = transfer::transpose(&args[0]),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Volta's `mma.m8n8k4` on f16, in which each pair of quads has a product of its own.
+//!
+//! Later GPUs have no such unit, and use a chain of f32 `fma`. For an f16 result it starts from C.
+//! For an f32 it starts from zero, and C is added last.
+
+use super::accumulate::{bits_of, value};
+use super::fragment::{Element, QUAD};
+use crate::abi::{Row, WARP};
+
+/// The lane of the second quad of a pair, from that of the first.
+const SECOND_QUAD: usize = 16;
+
+pub(super) struct QuadPairs {
+    /// Of A and of B.
+    pub row_major: [bool; 2],
+    pub c: Element,
+    pub d: Element,
+}
+
+impl QuadPairs {
+    /// How many registers D, A, B and C have.
+    pub fn registers(&self) -> [usize; 4] {
+        [self.d.bits() / 4, 2, 2, self.c.bits() / 4]
+    }
+
+    pub fn run(&self, args: &[Row], results: &mut [Row]) {
+        results.iter_mut().for_each(|row| row[..WARP as usize].fill(0));
+        for first in (0..SECOND_QUAD).step_by(QUAD) {
+            let read = |rows: &[Row], element: Element, (lane, index): (usize, usize)| {
+                let bit = index * element.bits();
+                value(element, (rows[bit / 32][first + lane] >> (bit % 32)) as u32)
+            };
+            for (m, n) in (0..8).flat_map(|m| (0..8).map(move |n| (m, n))) {
+                let c = read(&args[4..], self.c, accumulator(m, n, self.c));
+                let (start, last) = if self.d == Element::F16 { (c, -0.0) } else { (0.0, c) };
+                let chain = (0..4).fold(start, |sum, k| {
+                    let a = read(args, Element::F16, factor(m, k, self.row_major[0]));
+                    a.mul_add(read(&args[2..], Element::F16, factor(n, k, !self.row_major[1])), sum)
+                });
+                let sum = bits_of(self.d, chain + last);
+                let (lane, index) = accumulator(m, n, self.d);
+                let bit = index * self.d.bits();
+                results[bit / 32][first + lane] |= u64::from(sum) << (bit % 32);
+            }
+        }
+    }
+}
+
+/// The lane and the index that an element of A or B has. `line` is its m or its n.
+fn factor(line: usize, k: usize, lane_has_line: bool) -> (usize, usize) {
+    let (lane, index) = if lane_has_line { (line % QUAD, k) } else { (k, line % QUAD) };
+    (line / QUAD * SECOND_QUAD + lane, index)
+}
+
+/// The lane and the index that an element of C or D has.
+fn accumulator(m: usize, n: usize, element: Element) -> (usize, usize) {
+    let (lane, index) =
+        if element == Element::F16 { (m % QUAD, n) } else { (m & 1 | n & 2, n & 5 | m & 2) };
+    (m / QUAD * SECOND_QUAD + lane, index)
+}
