@@ -1,0 +1,66 @@
+//! What device code can do, as nvcc compiles it: calls, waiting, tensor cores, `printf` and faults.
+
+use std::path::Path;
+
+use rouge_tests::{Output, Program, Rouge, Run, root};
+
+fn build(name: &str, flags: &[&str]) -> std::path::PathBuf {
+    Program::at(format!("tests/programs/kernels/{name}.cu")).flags(flags.iter().copied()).build()
+}
+
+/// Runs a program on each tier. With one worker, a block that fails to yield hangs.
+fn on_each_tier(program: &Path, args: &[&str]) -> [Output; 2] {
+    ["interp", "cranelift"].map(|tier| {
+        let rouge = Rouge::new();
+        rouge
+            .preload(program)
+            .args(args)
+            .env("ROUGE_TIER", tier)
+            .env("ROUGE_THREADS", "1")
+            .succeeds()
+    })
+}
+
+fn prints(program: &Path, expected: &str) {
+    for output in on_each_tier(program, &[]) {
+        assert_eq!((&*output.stdout, &*output.stderr), (expected, ""));
+    }
+}
+
+#[test]
+fn threads_that_wait_for_each_other_make_progress() {
+    prints(&build("progress", &["-arch=compute_80"]), "ok\n");
+}
+
+#[test]
+fn they_do_in_a_debug_build_for_a_later_gpu() {
+    prints(&build("progress", &["-arch=compute_90", "-G"]), "ok\n");
+}
+
+#[test]
+fn calls_parameters_and_tensor_cores() {
+    prints(&build("language", &["-arch=compute_80"]), "ok\n");
+    prints(&build("language", &["-arch=compute_80", "-G"]), "ok\n");
+}
+
+#[test]
+fn printf_prints_what_a_gpu_does() {
+    let recorded = std::fs::read_to_string(root().join("tests/programs/kernels/printf.out"));
+    prints(&build("printf", &[]), &recorded.unwrap());
+}
+
+#[test]
+fn a_kernel_that_stops_keeps_its_output_and_says_why() {
+    let program = build("stops", &[]);
+    let assertion = "block: [0,0,0], thread: [1,0,0] Assertion `threadIdx.x != 1` failed.";
+    for (how, error, reason) in [
+        ("assert", "cudaErrorAssert", assertion),
+        ("trap", "cudaErrorLaunchFailure", "`trap`"),
+        ("overflow", "cudaErrorIllegalAddress", "cudaLimitStackSize"),
+    ] {
+        for output in on_each_tier(&program, &[how]) {
+            assert_eq!(output.stdout, format!("before\nbefore\n{error}\n"));
+            assert!(output.stderr.contains(reason), "{output:?}");
+        }
+    }
+}
