@@ -121,6 +121,8 @@ pub struct Layout {
     pub stack: bool,
     /// Whether it may yield, or otherwise wait for another block.
     pub polls: bool,
+    /// Whether it must run with the processor flushing subnormals.
+    pub flushes: bool,
     /// What the numbers passed to [`Context::invoke`] mean.
     pub routines: Vec<RoutineData>,
     pub waits: Vec<Wait>,

@@ -23,6 +23,8 @@ pub struct Target {
     pub registers: u32,
     /// The lanes in a strand: 4, 8, 16, 32 or 64. By default each region gets what suits it.
     pub width: Option<u32>,
+    /// Whether the runtime can have the processor flush subnormals as a GPU does.
+    pub can_flush: bool,
 }
 
 /// A kernel as lane IR, and what it needs of the runtime.
@@ -57,6 +59,7 @@ pub fn vectorise(
     prepare(f);
     done(f, "thread", dump);
 
+    layout.flushes = target.can_flush && isa::flush_by_mode(f);
     isa::annotate(f);
     specialise::run(f, block);
     expand::run(f);

@@ -17,7 +17,7 @@ pub use loader::Loaded;
 
 use crate::front::Kernel;
 pub use crate::pipeline::Dump;
-use crate::pipeline::{Vectorised, vectorise};
+use crate::pipeline::{Target, Vectorised, vectorise};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -58,7 +58,7 @@ pub fn compile_with_llvm(
 ) -> Result<Artefact, Error> {
     let unknown = || rouge_llvm::Error::Unavailable("this kind of CPU is not known".into());
     let cpu = llvm::Cpu::host().ok_or_else(unknown)?;
-    let target = cpu.target(options.width);
+    let target = Target { can_flush: cfg!(target_arch = "x86_64"), ..cpu.target(options.width) };
     let Vectorised { function, layout } =
         vectorise(kernel.func.clone(), options.block, &target, dump);
     Ok(Artefact { facts: kernel.facts, layout, code: cpu.compile(function, llvm, dump)? })

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::addresses;
+use super::nans::reads_floats;
 use super::number::Numbering;
 use crate::abi::MAX_THREADS;
 use crate::ir::{
@@ -80,9 +81,17 @@ fn fold(n: &mut Numbering, op: Op, args: &[Value], ty: Type) -> Option<Value> {
     let from = n.func.ty(args[0]).scalar;
     let lanes = (0..ty.lanes.into()).map(|lane: usize| {
         let args: SmallVec<[u64; 4]> = columns.iter().map(|column| column[lane]).collect();
-        eval::lanewise(op, from, ty.scalar, &args)
+        let result = eval::lanewise(op, from, ty.scalar, &args);
+        (from != Scalar::B32 || !depends_on_flushing(op, &args, result)).then_some(result)
     });
-    Some(from_lanes(n, lanes.collect(), ty))
+    Some(from_lanes(n, lanes.collect::<Option<_>>()?, ty))
+}
+
+/// Whether an operation on 32 bits may give another result if the processor flushes subnormals.
+fn depends_on_flushing(op: Op, args: &[u64], result: u64) -> bool {
+    let is_tiny = |&bits: &u64| (1..=0x80_0000).contains(&(bits & 0x7fff_ffff));
+    let rounds = matches!(op, Op::Binary(_) | Op::Fma);
+    reads_floats(op) && (args.iter().any(is_tiny) || (rounds && is_tiny(&result)))
 }
 
 /// Arithmetic on splats is a splat of scalar arithmetic.

@@ -6,6 +6,7 @@ use std::slice;
 use cranelift_entity::EntityRef;
 
 use super::barriers::Barriers;
+use super::float_mode::with_flushing;
 use super::waits::Waiting;
 use super::{Caller, Code, Fault, FaultKind, Launch};
 use crate::abi::{Context, Layout, Row, Settled};
@@ -113,9 +114,12 @@ impl<'a> Block<'a> {
         settled.unwrap_or(Settled::Stuck) as u32
     }
 
-    /// Turns a panic, which cannot unwind through compiled code, into a fault.
+    /// Runs a callback in the default floating-point mode. Turns a panic, which cannot unwind through
+    /// compiled code, into a fault.
     fn catching<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        let result = catch_unwind(AssertUnwindSafe(|| run(self))).ok();
+        let flushes = self.code.layout.flushes;
+        let caught = || catch_unwind(AssertUnwindSafe(|| run(self))).ok();
+        let result = if flushes { with_flushing(false, caught) } else { caught() };
         if result.is_none() {
             self.fail(Fault::new(FaultKind::Internal, "a routine of the runtime panicked"));
         }

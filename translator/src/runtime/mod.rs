@@ -9,6 +9,7 @@ mod block;
 mod code;
 mod collectives;
 mod effects;
+mod float_mode;
 mod host;
 mod launch;
 mod mapping;

@@ -4,6 +4,7 @@ use std::io;
 
 use super::block::{Block, Progress};
 use super::code::Engine;
+use super::float_mode::with_flushing;
 use super::mapping::Guarded;
 use super::{Code, Fault, FaultKind, Launch};
 use crate::abi::{Context, SHARED_SLACK, SHARED_WINDOW, Status};
@@ -75,9 +76,12 @@ impl Worker {
         let context = self.context(code, launch, resume).map_err(no_memory)?;
         let mut block = Block { context, code, launch, progress: &mut self.progress };
         let status = match &code.engine {
-            // SAFETY: the context's memory is as large as the layout asks. The pointer is to the
-            // whole block, which starts with its context, because the callbacks need the rest.
-            Engine::Compiled { entry, .. } => unsafe { entry((&raw mut block).cast()) },
+            Engine::Compiled { entry, .. } => {
+                // SAFETY: the context's memory is as large as the layout asks. The pointer is to the
+                // whole block, which starts with its context, because the callbacks need the rest.
+                let mut enter = || unsafe { entry((&raw mut block).cast()) };
+                if code.layout.flushes { with_flushing(true, enter) } else { enter() }
+            }
             // SAFETY: as above, and the caller answers for the kernel's addresses.
             Engine::Interpreted(interpreter) => unsafe { interpreter.run(&mut block) as u32 },
         };

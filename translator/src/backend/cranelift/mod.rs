@@ -62,7 +62,12 @@ impl Machine {
     /// What the vectoriser needs to know of it.
     pub fn target(&self, width: Option<u32>) -> Target {
         let registers = if self.is_x86() { 16 } else { 32 };
-        Target { vector_bits: 8 * PART_BYTES as u32, registers, width }
+        Target {
+            vector_bits: 8 * PART_BYTES as u32,
+            registers,
+            width,
+            can_flush: cfg!(target_arch = "x86_64"),
+        }
     }
 
     /// The features that Cranelift makes use of.

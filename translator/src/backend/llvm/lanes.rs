@@ -25,7 +25,10 @@ pub fn epilogue(cpu: Cpu) -> String {
     let mut attributes = format!(
         r#"nounwind "no-builtins" "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}""#
     );
-    if !cpu.is_host {
+    if cpu.is_host {
+        // The runtime may have the processor flush subnormals.
+        attributes += r#" "denormal-fp-math"="dynamic,dynamic""#;
+    } else {
         let (_, processor, features) = cpu.names();
         attributes += &format!(r#" "target-cpu"="{processor}" "target-features"="{features}""#);
     }
