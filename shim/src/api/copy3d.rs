@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use rouge_device::memory::{Extent, Pattern, Pitched, Side, Transfer};
+use rouge_device::memory::{self, Extent, Pattern, Pitched, Side, Transfer};
 use rouge_device::texture::Array;
 use rouge_device::{Address, Device, Result, Status, Stream};
 
@@ -162,6 +162,8 @@ impl End {
         let has_rows = has_slices || y > 0 || extent[1] > 1;
         Status::InvalidValue.unless(!has_rows || x.saturating_add(extent[0]) <= pitch)?;
         Status::InvalidValue.unless(!has_slices || y.saturating_add(extent[1]) <= height)?;
+        // The corner must not take the box out of an allocation and into pageable memory.
+        let side = if memory::find(address).is_some() { Side::Device } else { side };
         // An address that saturates is refused by the transfer.
         let slice_pitch = pitch.saturating_mul(height);
         let parts = [z.saturating_mul(slice_pitch), y.saturating_mul(pitch), x];

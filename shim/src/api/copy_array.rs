@@ -80,7 +80,8 @@ fn directed(
     Status::InvalidMemcpyDirection.unless(direction.allows_device(arrays))?;
     for end in [&to, &from] {
         if let End::Memory { pointer, .. } = end {
-            Status::InvalidPitchValue.unless(height <= 1 || width <= pointer.pitch)?;
+            let status = if height > 1 { Status::InvalidPitchValue } else { Status::InvalidValue };
+            status.unless(height == 0 || width <= pointer.pitch)?;
         }
     }
     copy(to, from, [width, height, 1])

@@ -165,7 +165,7 @@ fn entries() -> impl Iterator<Item = Entry> {
         let element = Element { format: Format::Compressed(compression), normalized, srgb };
         Entry::new(element, bits, [0x91 + index, 17 + index, view])
     });
-    let packed = Element { normalized: true, ..Element::plain(Format::Packed1010102) };
+    let packed = Element::plain(Format::Packed1010102);
     let packed = Entry::new(packed, [10, 10, 10, 2], [0x50, 31, NO_VIEW]);
     plain.chain(normalized).chain(compressed).chain([packed])
 }
