@@ -182,6 +182,7 @@ fn export_pointer(out: Out<SharedHandle>, address: Address) -> Result {
     out.set(memory::export_shared(address, true)?)
 }
 
-fn import_pointer(out: Out<Address>, _: Arc<Pool>, shared: &SharedHandle) -> Result {
-    out.set(memory::open_shared(&current::context()?, shared, true)?)
+/// To C the handle is an array of bytes, so it may lie anywhere.
+fn import_pointer(out: Out<Address>, _: Arc<Pool>, shared: Out<SharedHandle>) -> Result {
+    out.set(memory::open_shared(&current::context()?, &shared.get(), true)?)
 }
