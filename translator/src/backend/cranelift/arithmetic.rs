@@ -7,13 +7,14 @@ use cranelift_codegen::ir::types::{F32X4, I8, I32, I32X4, I64X2};
 use super::Reg;
 use super::emitter::Emitter;
 use crate::backend::floats::reads_floats;
-use crate::ir::{Binary, Convert, Op, Round, Scalar, Unary, Value};
+use crate::ir::{Binary, Convert, Inst, Op, Round, Scalar, Unary, Value};
 
 impl Emitter<'_> {
     /// One part of a unary, binary or fused operation.
-    pub fn arithmetic(&mut self, op: Op, args: &[Value], part: usize) -> Reg {
+    pub fn arithmetic(&mut self, inst: Inst, part: usize) -> Reg {
         use Binary::{Mul, RotateLeft, Shl, ShrS, ShrU};
 
+        let (op, args) = (self.func[inst].op, self.func[inst].args.as_slice());
         let is_vector = self.func.ty(args[0]).is_vector();
         let read = if reads_floats(op) { Self::float } else { Self::int };
         match (op, args) {
@@ -36,9 +37,20 @@ impl Emitter<'_> {
                 self.binary(op, x, y)
             }
             _ => {
-                let [x, y, z] = [0, 1, 2].map(|at| self.float(args[at], part));
+                // On x86 the result overwrites the first factor, so that should be a spare one.
+                let order = if self.is_spare(args[1], inst) { [1, 0, 2] } else { [0, 1, 2] };
+                let [x, y, z] = order.map(|at| self.float(args[at], part));
                 self.ins().fma(x, y, z)
             }
+        }
+    }
+
+    /// Whether nothing needs the registers of `value` after `inst`.
+    fn is_spare(&self, value: Value, inst: Inst) -> bool {
+        match self.func.expr(value) {
+            Some((Op::Const(_), _)) => true,
+            Some((Op::Splat, _)) => false,
+            _ => self.scheduler.ends_at(value, inst),
         }
     }
 
@@ -47,7 +59,7 @@ impl Emitter<'_> {
         let sign = 1 << (ty.lane_bits() - 1);
         match op {
             Unary::Not if ty == I8 => self.ins().bxor_imm_u(x, 1),
-            Unary::Not => self.ins().bnot(x),
+            Unary::Not => self.not(x),
             Unary::Abs => self.ins().iabs(x),
             Unary::Popcount => self.ins().popcnt(x),
             Unary::LeadingZeros => self.ins().clz(x),
@@ -100,8 +112,8 @@ impl Emitter<'_> {
             MinU => self.ins().umin(x, y),
             MaxS => self.ins().smax(x, y),
             MaxU => self.ins().umax(x, y),
-            And => self.ins().band(x, y),
-            Or => self.ins().bor(x, y),
+            And => self.and(x, y),
+            Or => self.or(x, y),
             Xor => self.ins().bxor(x, y),
             Shl => self.ins().ishl(x, y),
             ShrS => self.ins().sshr(x, y),

@@ -33,6 +33,7 @@ pub struct Emitter<'a> {
     pub shuffles: Shuffles,
     /// Two places on the stack where a vector's lanes can be addressed.
     pub scratch: [clif::StackSlot; 2],
+    pub scheduler: Scheduler<'a>,
     floats: Floats,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     parts: SecondaryMap<Value, Regs>,
@@ -95,13 +96,13 @@ impl<'a> Emitter<'a> {
             cursor: FuncCursor::new(&mut output),
             masks: Masks::new(func, &order),
             shuffles: Shuffles::default(),
+            scheduler: Scheduler::new(func, &order),
             floats: Floats::infer(func),
             blocks: SecondaryMap::new(),
             parts: SecondaryMap::new(),
         };
         order.iter().for_each(|&block| emitter.declare(block));
-        let scheduler = Scheduler::new(func, &order);
-        order.iter().for_each(|&block| emitter.block(block, &scheduler));
+        order.iter().for_each(|&block| emitter.block(block));
         output
     }
 
@@ -115,7 +116,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn block(&mut self, block: Block, scheduler: &Scheduler) {
+    fn block(&mut self, block: Block) {
         let data = &self.func[block];
         self.enter(self.blocks[block].expect("every block is declared"), data.cold);
         self.shuffles.clear();
@@ -123,7 +124,7 @@ impl<'a> Emitter<'a> {
         let mut rest = data.insts.as_slice();
         while !rest.is_empty() {
             let run;
-            (run, rest) = rest.split_at(scheduler.run_length(rest));
+            (run, rest) = rest.split_at(self.scheduler.run_length(rest));
             self.run(run);
         }
         self.terminator(&data.terminator);
@@ -135,20 +136,21 @@ impl<'a> Emitter<'a> {
             Role::Quadwise => usize::from(func.ty(inst.results[0]).lanes) / QUAD,
             Role::Shared | Role::Leader => 1,
         };
-        let insts: Vec<_> = run.iter().map(|&inst| (&func[inst], quads(&func[inst]))).collect();
+        let insts: Vec<_> = run.iter().map(|&inst| (inst, quads(&func[inst]))).collect();
         for quad in 0..insts.iter().map(|&(_, quads)| quads).max().unwrap_or(0) {
             for &(inst, _) in insts.iter().filter(|&&(_, quads)| quad < quads) {
                 let regs = self.inst(inst, quad);
-                if let Some(&result) = inst.results.first() {
+                if let Some(&result) = func[inst].results.first() {
                     self.parts[result].extend(regs);
                 }
             }
         }
-        insts.iter().for_each(|(inst, _)| self.summarise_masks(&inst.results));
+        run.iter().for_each(|&inst| self.summarise_masks(&func[inst].results));
     }
 
     /// Emits one quad of an instruction that is [`Role::Quadwise`], or the whole of any other.
-    fn inst(&mut self, inst: &InstData, quad: usize) -> Regs {
+    fn inst(&mut self, id: Inst, quad: usize) -> Regs {
+        let inst = &self.func[id];
         let args = inst.args.as_slice();
         let Some(&result) = inst.results.first() else {
             self.effect(inst.op, args);
@@ -158,7 +160,7 @@ impl<'a> Emitter<'a> {
         match inst.op {
             Op::Const(_) | Op::Undef | Op::Lanes(_) => Regs::new(),
             Op::Unary(_) | Op::Binary(_) | Op::Fma => {
-                parts_of_quad(ty, quad).map(|part| self.arithmetic(inst.op, args, part)).collect()
+                parts_of_quad(ty, quad).map(|part| self.arithmetic(id, part)).collect()
             }
             Op::Compare(cond) => smallvec![self.compare(cond, args, quad)],
             Op::Select => self.select(result, args, quad),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::emitter::{Emitter, Regs, float_type, part_count, parts_of_quad, register_type};
 use super::{QUAD, Reg};
 use crate::backend::floats::reads_floats;
-use crate::ir::{Binary, Block, Cond, Function, Op, Scalar, Type, Unary, Value};
+use crate::ir::{Binary, Block, Cond, Function, Op, Scalar, Type, Value};
 
 /// Other forms that masks are known in.
 pub struct Masks {
@@ -84,6 +84,28 @@ impl Emitter<'_> {
         }
     }
 
+    /// Negations cancel, or move outward, until something such as a selection absorbs them.
+    pub fn not(&mut self, x: Reg) -> Reg {
+        self.operand_of(Opcode::Bnot, x).unwrap_or_else(|| self.ins().bnot(x))
+    }
+
+    pub fn and(&mut self, x: Reg, y: Reg) -> Reg {
+        if let [Some(x), Some(y)] = [x, y].map(|reg| self.operand_of(Opcode::Bnot, reg)) {
+            let either = self.ins().bor(x, y);
+            return self.not(either);
+        }
+        self.ins().band(x, y)
+    }
+
+    pub fn or(&mut self, x: Reg, y: Reg) -> Reg {
+        if [x, y].iter().all(|&reg| self.operand_of(Opcode::Bnot, reg).is_none()) {
+            return self.ins().bor(x, y);
+        }
+        let [x, y] = [x, y].map(|reg| self.not(reg));
+        let neither = self.ins().band(x, y);
+        self.not(neither)
+    }
+
     pub fn select(&mut self, result: Value, args: &[Value], quad: usize) -> Regs {
         let (pred, x, y, ty) = (args[0], args[1], args[2], self.func.ty(result));
         let parts = parts_of_quad(ty, quad);
@@ -127,7 +149,7 @@ impl Emitter<'_> {
         let constants = [x, y].map(|arg| self.func.constant(arg));
         let [x, y] = [x, y].map(|arg| self.int(arg, part));
         match constants {
-            [_, Some(0)] => self.ins().band(mask, x),
+            [_, Some(0)] => self.and(mask, x),
             [Some(0), _] => self.ins().band_not(y, mask),
             [known, _] if known == ones => self.ins().bor(mask, y),
             _ => self.blend(mask, x, y),
@@ -163,35 +185,31 @@ impl Emitter<'_> {
     }
 
     pub fn any(&mut self, mask: Value) -> Reg {
-        // Any lane of a negation is on if the original is not all on.
-        let (mask, negated) = match self.func.expr(mask) {
-            Some((Op::Unary(Unary::Not), &[opposite])) => (opposite, true),
-            _ => (mask, false),
-        };
-        let (bits, all) = match self.masks.bits.get(&mask) {
-            Some(&bits) => (bits, all_lanes(self.func.ty(mask))),
+        let (bits, none) = match self.masks.bits.get(&mask) {
+            Some(&bits) => (bits, 0),
             None => {
                 let parts = self.all_parts(mask, I32X4);
-                let merged = self.merge(&parts, negated);
+                let merged = self.merge(&parts);
                 if !self.machine.is_x86() {
-                    let merged = if negated { self.ins().bnot(merged) } else { merged };
                     return self.ins().vany_true(merged);
                 }
-                (self.ins().vhigh_bits(I32, merged), 0b1111)
+                let opposite = self.operand_of(Opcode::Bnot, merged);
+                let bits = self.ins().vhigh_bits(I32, opposite.unwrap_or(merged));
+                (bits, opposite.map_or(0, |_| 0b1111))
             }
         };
-        let none = self.constant(self.type_of(bits), if negated { all } else { 0 });
+        let none = self.constant(self.type_of(bits), none);
         self.compare_regs(Cond::Ne, bits, none)
     }
 
-    /// The lanes that are on in all of `parts`, or in any.
-    fn merge(&mut self, parts: &[Reg], in_all: bool) -> Reg {
+    /// The lanes that are on in any of `parts`.
+    fn merge(&mut self, parts: &[Reg]) -> Reg {
         if let [only] = parts {
             return *only;
         }
         let (low, high) = parts.split_at(parts.len() / 2);
-        let [low, high] = [low, high].map(|half| self.merge(half, in_all));
-        if in_all { self.ins().band(low, high) } else { self.ins().bor(low, high) }
+        let [low, high] = [low, high].map(|half| self.merge(half));
+        self.or(low, high)
     }
 
     /// Takes the bits of those of `values`, just defined, whose bits are wanted later.

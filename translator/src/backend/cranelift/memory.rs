@@ -4,6 +4,8 @@
 //! and otherwise a small loop moves the lanes one by one, through the stack. An idle lane never
 //! stores, and is read only from a page that a busy lane reads too.
 
+use std::mem;
+
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I8X16, I32, I32X4, I64, I64X2};
@@ -84,21 +86,19 @@ impl Emitter<'_> {
         let (mut array, ty) = (self.array(access, address), self.func.ty(x));
         let start = self.start(array);
         let span = u64::from(ty.lanes) * u64::from(access.bytes);
-        let base = self.unless_all_on(mask, start, |this, bits, join| {
+        let base = self.unless_all_on(mask, start, |this, bits| {
             let within_page = this.binary_imm(Binary::And, start, PAGE - 1);
             let room = (PAGE - span) as i64;
             let fits = this.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, within_page, room);
-            let is_busy = this.ins().icmp_imm_u(IntCC::NotEqual, bits, 0);
-            let is_safe = this.ins().band(fits, is_busy);
-            let by_lane = this.cursor.func.dfg.make_block();
-            this.ins().brif(is_safe, join, &[start.into()], by_lane, &[]);
-            this.enter(by_lane, true);
+            let none = this.constant(I64, 0);
+            let in_place = this.ins().select(fits, bits, none);
+            let by_lane = this.ins().bxor(bits, in_place);
             let staged = this.scratch(0, ty, access.bytes);
-            this.each_lane(bits, |this, lane| {
+            this.each_lane(by_lane, |this, lane| {
                 let [from, to] = [array, staged].map(|array| this.element(array, lane));
                 this.copy(from, to);
             });
-            staged.base
+            this.ins().select(in_place, start, staged.base)
         });
         array = Array { base, offset: 0, ..array };
         let register = self.preferred_type(x);
@@ -129,7 +129,7 @@ impl Emitter<'_> {
         let (array, indices, mask) = (self.array(access, args[0]), args[1], args[2]);
         let ty = self.func.ty(indices);
         self.stage(0, indices);
-        let base = self.unless_all_on(mask, array.base, |this, bits, _| {
+        let base = self.unless_all_on(mask, array.base, |this, bits| {
             let staged = this.scratch(0, ty, lane_bytes(ty));
             let busy = this.ins().ctz(bits);
             let busy = this.binary_imm(Binary::And, busy, u64::from(ty.lanes) - 1);
@@ -208,20 +208,21 @@ impl Emitter<'_> {
     }
 
     /// Gives the address `usual` if every lane is on, and otherwise what `repair` does out of line.
-    /// That is passed the mask's bits, and a block that it may pass its answer to early.
+    /// That is passed the mask's bits.
     fn unless_all_on(
         &mut self,
         mask: Value,
         usual: Reg,
-        repair: impl FnOnce(&mut Self, Reg, clif::Block) -> Reg,
+        repair: impl FnOnce(&mut Self, Reg) -> Reg,
     ) -> Reg {
         if self.func.constant(mask) == Some(1) {
             return usual;
         }
         let join = self.cursor.func.dfg.make_block();
         let (bits, cold) = self.test_all_on(mask, join, &[usual.into()]);
-        let shuffles = self.shuffles.clone();
-        let repaired = repair(self, bits, join);
+        // What is computed out of line is not there for the code after it.
+        let shuffles = mem::take(&mut self.shuffles);
+        let repaired = repair(self, bits);
         self.shuffles = shuffles;
         self.ins().jump(join, &[repaired.into()]);
         self.enter(join, cold);
@@ -260,7 +261,9 @@ impl Emitter<'_> {
         body(self, lane);
         let borrowed = self.binary_imm(Binary::Sub, left, 1);
         let left = self.ins().band(left, borrowed);
-        self.ins().brif(left, head, &[left.into()], done, &[]);
+        // Tested against zero, Cranelift would compute the `band` twice.
+        let any = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, left, 0);
+        self.ins().brif(any, head, &[left.into()], done, &[]);
         self.enter(done, cold);
     }
 

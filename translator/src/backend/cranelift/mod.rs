@@ -61,12 +61,13 @@ impl Machine {
 
     /// What the vectoriser needs to know of it.
     pub fn target(&self, width: Option<u32>) -> Target {
-        let registers = if self.is_x86() { 16 } else { 32 };
+        // Temporaries take one quad however wide the strand is, and the latency that more quads
+        // hide is worth their spills. So it pays to claim more registers than there are.
         Target {
             vector_bits: 8 * PART_BYTES as u32,
-            registers,
+            registers: 64,
             width,
-            can_flush: cfg!(target_arch = "x86_64"),
+            can_flush: self.is_x86(),
         }
     }
 

@@ -69,6 +69,11 @@ impl<'f> Scheduler<'f> {
         Scheduler { func, last_uses }
     }
 
+    /// Whether `inst` is known to be the last use of `value`.
+    pub fn ends_at(&self, value: Value, inst: Inst) -> bool {
+        self.last_uses[value] == Some(inst)
+    }
+
     /// How many of `insts` make up their first run.
     pub fn run_length(&self, insts: &[Inst]) -> usize {
         let (mut operations, mut splats, mut live) = (0, 0, 0);
@@ -97,7 +102,7 @@ impl<'f> Scheduler<'f> {
         let InstData { args, results, .. } = &self.func[inst];
         let is_first = |&(at, arg): &(usize, &Value)| !args[..at].contains(arg);
         let distinct = args.iter().enumerate().filter(is_first).map(|(_, &arg)| arg);
-        let dying = distinct.filter(|&arg| self.last_uses[arg] == Some(inst));
+        let dying = distinct.filter(|&arg| self.ends_at(arg, inst));
         let born: i32 = results.iter().map(|&result| self.wide_bits(result)).sum();
         born - dying.map(|arg| self.wide_bits(arg)).sum::<i32>()
     }

@@ -3,25 +3,18 @@
 use std::mem::offset_of;
 
 use crate::abi::Context;
-use crate::ir::Binary::{self, Add, And, FAdd, FMul, FSub, MinS, Or, Shl, ShrU, Sub, Xor};
+use crate::ir::Binary::{self, And, FAdd, FMul, FSub, Or, ShrU, Sub, Xor};
 use crate::ir::eval::{self, F32_NAN, F64_NAN, F64_QUIET};
 use crate::ir::{
     Access, Builder, Cond, Convert, Function, Op, Round, Scalar, Space, Type, Unary, Value,
 };
 
-/// How much greater an exponent is in f32 than in f16, in its place in an f32.
-const REBIAS: u64 = (127 - 15) << 23;
-/// How many more bits an f32's fraction has than an f16's.
-const EXTRA_BITS: u64 = 13;
-const HALF_INFINITY: u64 = 0x7c00;
-const HALF_MIN_NORMAL: u64 = 0x400;
-
-fn number(b: &mut Builder, ty: Type, x: f64) -> Value {
+pub fn number(b: &mut Builder, ty: Type, x: f64) -> Value {
     let wide = ty.scalar == Scalar::B64;
     b.constant(ty, if wide { x.to_bits() } else { (x as f32).to_bits().into() })
 }
 
-fn is_nan(b: &mut Builder, x: Value) -> Value {
+pub fn is_nan(b: &mut Builder, x: Value) -> Value {
     b.compare(Cond::FUnordered, x, x)
 }
 
@@ -87,46 +80,6 @@ pub fn round(b: &mut Builder, mode: Round, x: Value) -> Value {
     let rounded = b.binary(Or, rounded, sign);
     let has_fraction = b.compare(Cond::FLt, size, large);
     b.select(has_fraction, rounded, x)
-}
-
-pub fn from_half(b: &mut Builder, x: Value) -> Value {
-    let size = b.binary_imm(And, x, 0x7fff);
-    let aligned = b.binary_imm(Shl, size, EXTRA_BITS);
-    let normal = b.binary_imm(Add, aligned, REBIAS);
-    let special = b.binary_imm(Add, aligned, 2 * REBIAS);
-    let units = b.convert(Convert::SignedToFloat, size, Scalar::B32);
-    let unit = number(b, b.ty(x), 1.0 / f64::from(1 << 24));
-    let subnormal = b.binary(FMul, units, unit);
-
-    let is_finite = b.compare_imm(Cond::LtS, size, HALF_INFINITY);
-    let is_subnormal = b.compare_imm(Cond::LtS, size, HALF_MIN_NORMAL);
-    let size = b.select(is_finite, normal, special);
-    let size = b.select(is_subnormal, subnormal, size);
-    let raised = b.binary_imm(Shl, x, 16);
-    let sign = b.binary_imm(And, raised, 1 << 31);
-    b.binary(Or, size, sign)
-}
-
-pub fn to_half(b: &mut Builder, x: Value) -> Value {
-    let size = b.binary_imm(And, x, 0x7fff_ffff);
-    let kept = b.binary_imm(ShrU, size, EXTRA_BITS);
-    let odd = b.binary_imm(And, kept, 1);
-    let biased = b.binary_imm(Sub, size, REBIAS - ((1 << (EXTRA_BITS - 1)) - 1));
-    let rounded = b.binary(Add, biased, odd);
-    let normal = b.binary_imm(ShrU, rounded, EXTRA_BITS);
-    let normal = b.binary_imm(MinS, normal, HALF_INFINITY);
-    // The last place of 0.5 in f32 is worth as much as that of a subnormal f16.
-    let anchor = number(b, b.ty(x), 0.5);
-    let sum = b.binary(FAdd, size, anchor);
-    let subnormal = b.binary(Sub, sum, anchor);
-
-    let is_subnormal = b.compare_imm(Cond::LtS, size, REBIAS + (HALF_MIN_NORMAL << EXTRA_BITS));
-    let size = b.select(is_subnormal, subnormal, normal);
-    let lowered = b.binary_imm(ShrU, x, 16);
-    let sign = b.binary_imm(And, lowered, 0x8000);
-    let half = b.binary(Or, size, sign);
-    let (wrong, nan) = (is_nan(b, x), b.constant(b.ty(x), 0x7fff));
-    b.select(wrong, nan, half)
 }
 
 /// The product is exact in f64. The sum is rounded to odd, so that rounding it again does no harm.

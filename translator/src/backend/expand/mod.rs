@@ -6,11 +6,13 @@
 mod bits;
 mod divide;
 mod float;
+mod half;
 
 use smallvec::smallvec;
 
+use self::half::Halves;
 use crate::ir::{Binary, Builder, Convert, Function, InstData, Op, Scalar, Unary, Value};
-use crate::passes::rewrite;
+use crate::passes::{dead, rewrite};
 
 /// What a back end spells well by itself, on the machine that it compiles for.
 #[derive(Clone, Copy, Debug)]
@@ -27,10 +29,17 @@ pub struct Native {
 /// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides neither
 /// by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
-    rewrite::each_inst(func, |b, inst| expansion(b, inst, native).map(|value| smallvec![value]));
+    let mut halves = Halves::default();
+    rewrite::each_inst(func, |b, inst| Some(smallvec![expansion(b, inst, native, &mut halves)?]));
+    dead::run(func);
 }
 
-fn expansion(b: &mut Builder, inst: &InstData, native: Native) -> Option<Value> {
+fn expansion(
+    b: &mut Builder,
+    inst: &InstData,
+    native: Native,
+    halves: &mut Halves,
+) -> Option<Value> {
     use Binary::{DivS, DivU, FMax, FMin, RemS, RemU};
 
     let ty = b.ty(*inst.results.first()?);
@@ -41,8 +50,8 @@ fn expansion(b: &mut Builder, inst: &InstData, native: Native) -> Option<Value> 
         (Op::Binary(op @ (DivS | DivU | RemS | RemU)), &[x, y]) => {
             divide::divide(b, op, x, y, native)?
         }
-        (Op::Convert(Convert::HalfToFloat), &[x]) if !native.half => float::from_half(b, x),
-        (Op::Convert(Convert::FloatToHalf), &[x]) if !native.half => float::to_half(b, x),
+        (Op::Convert(Convert::HalfToFloat), &[x]) if !native.half => halves.widen(b, x),
+        (Op::Convert(Convert::FloatToHalf), &[x]) if !native.half => halves.narrow(b, x),
         (Op::Fma, &[x, y, z]) if !native.fma => match ty.scalar {
             Scalar::B64 => float::fma_by_call(b, [x, y, z]),
             _ => float::fma_through_f64(b, [x, y, z]),

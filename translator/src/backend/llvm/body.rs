@@ -29,8 +29,7 @@ pub trait Dialect {
 pub struct Body<'a> {
     pub func: &'a Function,
     pub w: &'a mut Writer,
-    /// The size of a mask's lanes. Where there are no mask registers, LLVM squeezes a vector of
-    /// `i1` into bytes whenever it leaves a block, so there they are kept as 32 bits.
+    /// The size of a mask's lanes.
     mask_bits: u32,
     floats: Floats,
     values: SecondaryMap<Value, Option<Operand>>,

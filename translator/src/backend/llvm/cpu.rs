@@ -96,9 +96,15 @@ impl Cpu {
         }
     }
 
-    /// Whether it has registers for masks, and every access can take one at no cost.
+    /// Whether it has registers for masks, and instructions that take them.
     pub(super) fn has_mask_registers(self) -> bool {
         matches!(self.family, Family::Avx512 | Family::RiscV)
+    }
+
+    /// The size of a mask's lanes. Where there are no mask registers, LLVM squeezes a vector of
+    /// `i1` into bytes whenever it leaves a block, so there they are kept as 32 bits.
+    pub(super) fn mask_bits(self) -> u32 {
+        if self.has_mask_registers() { 1 } else { 32 }
     }
 }
 

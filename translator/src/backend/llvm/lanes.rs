@@ -12,8 +12,9 @@ use crate::ir::{Function, InstData, Op, Value};
 pub fn define(w: &mut Writer, symbol: &str, func: &Function, mut cpu: Cpu) -> Result<(), Error> {
     w.text += &format!("define i32 @\"{symbol}\"(ptr %context) #0 {{\n");
     w.start_block("start".into());
+    w.effect(format_args!("{} = alloca i64", memory::IDLE));
     w.effect(format_args!("%{} = ptrtoint ptr %context to i64", func[Function::ENTRY].params[0]));
-    Body::new(func, w, if cpu.has_mask_registers() { 1 } else { 32 }).write(&mut cpu)?;
+    Body::new(func, w, cpu.mask_bits()).write(&mut cpu)?;
     w.text += "}\n\n";
     Ok(())
 }
@@ -46,16 +47,15 @@ impl Dialect for Cpu {
         let lanes = result.map_or(1, |ty| ty.lanes);
         let result = match inst.op {
             Op::Splat => {
-                let x = body.raw(args[0]);
-                let first = body.w.insert(&x.ty.by(lanes).named("poison"), &x, 0);
-                Some(body.w.shuffle(&first, None, (0..lanes).map(|_| 0)))
+                let mut x = body.raw(args[0]);
+                if x.ty == Ty::I1 {
+                    x = body.w.cast("sext", &x, Ty::int(self.mask_bits()));
+                }
+                Some(body.w.splat(&x, lanes))
             }
             Op::Shuffle(table) => Some(shuffle(body, args, &body.func.tables[table])),
             Op::Permute => Some(permute(body, *self, args[0], args[1])),
-            Op::Any => {
-                let bits = mask_bits(body, args[0]);
-                Some(body.w.compare_imm("icmp ne", &bits, 0))
-            }
+            Op::Any => Some(any(body, *self, args[0])),
             Op::MaskToBits => {
                 let bits = mask_bits(body, args[0]);
                 Some(body.w.resize(&bits, 64))
@@ -84,6 +84,18 @@ impl Dialect for Cpu {
 pub fn mask_bits(body: &mut Body, mask: Value) -> Operand {
     let mask = body.pred(mask);
     body.w.cast("bitcast", &mask, Ty::int(mask.ty.lanes))
+}
+
+fn any(body: &mut Body, cpu: Cpu, mask: Value) -> Operand {
+    let (mut mask, w) = (body.int(mask), &mut *body.w);
+    // Merging registers is cheaper than packing them.
+    while mask.ty.bits() * mask.ty.lanes > cpu.target(None).vector_bits {
+        let halves = split(w, &mask, mask.ty.lanes / 2);
+        mask = w.binary("or", &halves[0], &halves[1]);
+    }
+    let signs = w.compare_imm("icmp slt", &mask, 0);
+    let bits = w.cast("bitcast", &signs, Ty::int(mask.ty.lanes));
+    w.compare_imm("icmp ne", &bits, 0)
 }
 
 fn call(body: &mut Body, args: &[Value], result: Option<Ty>) -> Option<Operand> {

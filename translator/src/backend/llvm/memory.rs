@@ -11,6 +11,9 @@ use crate::ir::{Access, Index, InstData, Op, Order, Space, Value};
 const SCOPES: [Space; 6] =
     [Space::Global, Space::Shared, Space::Local, Space::Const, Space::Param, Space::State];
 
+/// A word of stack that idle lanes may read and write.
+pub const IDLE: &str = "%idle";
+
 /// The metadata that defines the scopes.
 pub fn alias_scopes() -> String {
     let domain = SCOPES.len();
@@ -55,7 +58,7 @@ pub fn access(body: &mut Body, cpu: Cpu, inst: &InstData) -> Option<Operand> {
     if let Some(&result) = inst.results.first() {
         let ty = place.element_type(body.preferred_type(result));
         let loaded =
-            place.guarded(body, cpu, mask, |body, mask| Some(place.load(body, ty, mask)))?;
+            place.guarded(body, cpu, mask, |place, body, mask| Some(place.load(body, ty, mask)))?;
         return Some(if access.bytes < 4 { body.w.resize(&loaded, 32) } else { loaded });
     }
     let x = args[if matches!(op, Op::Scatter(..)) { 2 } else { 1 }];
@@ -65,7 +68,7 @@ pub fn access(body: &mut Body, cpu: Cpu, inst: &InstData) -> Option<Operand> {
     } else {
         body.raw(x)
     };
-    place.guarded(body, cpu, mask, |body, mask| {
+    place.guarded(body, cpu, mask, |place, body, mask| {
         place.store(body, &x, mask);
         None
     })
@@ -96,20 +99,24 @@ impl Place {
         if self.access.bytes < 4 { ty.ints(8 * u32::from(self.access.bytes)) } else { ty }
     }
 
+    fn is_indexed(&self) -> bool {
+        self.pointer.ty.lanes > 1
+    }
+
     /// Emits an access. Where a mask is costly, a copy without it runs when every lane is on.
     fn guarded(
         &self,
         body: &mut Body,
         cpu: Cpu,
         mask: Option<Value>,
-        emit: impl Fn(&mut Body, Option<&Operand>) -> Option<Operand>,
+        emit: impl Fn(&Place, &mut Body, Option<&Operand>) -> Option<Operand>,
     ) -> Option<Operand> {
         let Some(mask) = mask.filter(|&mask| body.func.constant(mask) != Some(1)) else {
-            return emit(body, None);
+            return emit(self, body, None);
         };
-        if cpu.has_mask_registers() {
+        if cpu.has_mask_registers() && (self.access.bytes >= 4 || !self.is_indexed()) {
             let mask = body.pred(mask);
-            return emit(body, Some(&mask));
+            return emit(self, body, Some(&mask));
         }
         let [whole, partial, join] = ["whole", "partial", "join"].map(|name| body.w.fresh(name));
         let bits = mask_bits(body, mask);
@@ -117,14 +124,22 @@ impl Place {
         body.w.effect(format_args!("br {all_on}, label %{whole}, label %{partial}{}", UNLIKELY[1]));
         let arms = [(whole, None), (partial, Some(mask))].map(|(label, mask)| {
             body.w.start_block(label.clone());
-            let mask = mask.map(|mask| body.pred(mask));
-            let result = emit(body, mask.as_ref());
+            let result = match mask.map(|mask| body.pred(mask)) {
+                Some(mask) if self.is_indexed() => emit(&self.divert_idle(body, &mask), body, None),
+                mask => emit(self, body, mask.as_ref()),
+            };
             body.w.effect(format_args!("br label %{join}"));
             result.map(|result| (result.ty, format!("[ {}, %{label} ]", result.name)))
         });
         body.w.start_block(join);
         let [Some((ty, whole)), Some((_, partial))] = arms else { return None };
         Some(body.w.value(ty, format_args!("phi {ty} {whole}, {partial}")))
+    }
+
+    /// Points idle lanes at the stack. LLVM would branch on each lane, and often guess wrong.
+    fn divert_idle(&self, body: &mut Body, mask: &Operand) -> Place {
+        let idle = body.w.splat(&Ty::POINTER.named(IDLE), mask.ty.lanes);
+        Place { access: self.access, pointer: body.w.select(mask, &self.pointer, &idle) }
     }
 
     fn load(&self, body: &mut Body, ty: Ty, mask: Option<&Operand>) -> Operand {
@@ -157,7 +172,7 @@ impl Place {
         ty: Ty,
         mask: Option<&Operand>,
     ) -> Option<(String, Operand)> {
-        let is_indexed = self.pointer.ty.lanes > 1;
+        let is_indexed = self.is_indexed();
         let mask = mask.cloned().or_else(|| is_indexed.then(|| ty.ints(1).constant(1)))?;
         let name = names[usize::from(is_indexed)];
         Some((format!("llvm.masked.{name}.{}.{}", ty.suffix(), self.pointer.ty.suffix()), mask))

@@ -212,6 +212,11 @@ impl Writer {
         self.value(x.ty.by(lanes), format_args!("shufflevector {x}, {} {y}, {picks}", x.ty))
     }
 
+    pub fn splat(&mut self, x: &Operand, lanes: u32) -> Operand {
+        let first = self.insert(&x.ty.by(lanes).named("poison"), x, 0);
+        self.shuffle(&first, None, (0..lanes).map(|_| 0))
+    }
+
     pub fn extract(&mut self, vector: &Operand, lane: &Operand) -> Operand {
         self.value(vector.ty.by(1), format_args!("extractelement {vector}, {lane}"))
     }

@@ -157,7 +157,9 @@ fn conversions() {
         } else {
             probe.apply(Op::Convert(ZeroExtend), &[x], wide);
             probe.apply(Op::Convert(SignExtend), &[x], wide);
-            probe.apply(Op::Convert(FloatToHalf), &[x], ty);
+            let half = probe.b().convert(FloatToHalf, x, Scalar::B32);
+            probe.output(half);
+            probe.apply_float(Op::Convert(HalfToFloat), &[half], ty);
             probe.apply_float(Op::Convert(FloatResize), &[x], wide);
             probe.apply_float(Op::Convert(HalfToFloat), &[x], ty);
         }
@@ -174,7 +176,9 @@ fn every_half_and_every_tie_between_halves_converts() {
     probe.output(float);
     for nudge in [0, 0xfff, 0x1000, 0x1001] {
         let nudged = probe.b().binary_imm(Add, float, nudge);
-        probe.apply(Op::Convert(FloatToHalf), &[nudged], ty);
+        let half = probe.b().convert(FloatToHalf, nudged, Scalar::B32);
+        probe.output(half);
+        probe.apply_float(Op::Convert(HalfToFloat), &[half], ty);
     }
     let row = |first: u32| (first..first + 64).flat_map(u32::to_le_bytes).collect();
     probe.check((0..1 << 16).step_by(64).map(row));

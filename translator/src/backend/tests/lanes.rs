@@ -10,9 +10,9 @@ fn predicates() {
         let mut probe = Probe::new();
         let [x, y, z] = [0, 1, 2].map(|index| probe.input(index, ty));
         let [off, on] = [0, 1].map(|bit| probe.b().constant(ty, bit));
-        let not_x = probe.b().not(x);
+        let [not_x, not_y] = [x, y].map(|mask| probe.b().not(mask));
         for op in [Binary::And, Binary::Or, Binary::Xor] {
-            for pair in [[x, y], [not_x, y], [on, y], [off, y]] {
+            for pair in [[x, y], [not_x, y], [not_x, not_y], [on, y], [off, y]] {
                 probe.apply(Op::Binary(op), &pair, ty);
             }
         }
