@@ -1,5 +1,6 @@
 //! The `conformance` program.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -44,7 +45,9 @@ fn main() -> ExitCode {
         Command::Check { containing, answers, outputs } => {
             check(&probes(&containing), &answers, outputs.as_deref())
         }
-        Command::Show { containing } => Ok(print!("{}", Probe::module(&probes(&containing)))),
+        Command::Show { containing } => io::stdout()
+            .write_all(Probe::module(&probes(&containing)).as_bytes())
+            .map_err(Into::into),
     };
     result.map_or_else(
         |error| {
@@ -99,5 +102,11 @@ fn check(probes: &[Probe], folder: &Path, all: Option<&Path>) -> Result<()> {
     if let Some(path) = all {
         answers.outputs = Outputs::read(path)?;
     }
-    run_all(&Driver::open()?, probes, |probe, output| answers.check(probe, &output))
+    let mut hasher = blake3::Hasher::new();
+    run_all(&Driver::open()?, probes, |probe, output| {
+        hasher.update(&output);
+        answers.check(probe, &output)
+    })?;
+    println!("all their outputs hash to {}", hasher.finalize());
+    Ok(())
 }
