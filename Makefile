@@ -3,6 +3,7 @@
 # make samples       build every sample in target/samples
 # make test          run all the tests
 # make test-clients  install the Python, Rust and OpenCL clients and run them; CLIENTS=quick for some
+# make test-gpu      check forwarding, and the recorded answers, on a real GPU
 # make lint          check formatting, clippy, ruff and mypy
 # make bench         time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
 #
@@ -12,7 +13,7 @@ LIBRARY := $(CURDIR)/target/release/librouge.so
 SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
 DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
 
-.PHONY: build demo samples test test-clients lint bench
+.PHONY: build demo samples test test-clients test-gpu lint bench
 
 build:
 	cargo build --release --locked
@@ -42,6 +43,9 @@ test: build
 test-clients: build
 	scripts/setup clients $(if $(CLIENTS),,conda-clients) >/dev/null
 	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test clients -- $(CLIENTS)
+
+test-gpu: $(if $(shell command -v cargo),build)
+	scripts/test-gpu $(dir $(LIBRARY))
 
 lint:
 	cargo fmt --all --check

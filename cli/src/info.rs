@@ -8,6 +8,7 @@ use indicatif::HumanBytes;
 use rouge_cache::{Cache, Usage};
 use rouge_device::Compiler;
 use rouge_device::config::Config;
+use rouge_device::gpu;
 
 use crate::units::count;
 use crate::{Result, driver, library};
@@ -23,6 +24,9 @@ impl Info {
         let (config, cache, library) = (Config::from_env()?, cache()?, library::find()?);
         show("version", &env!("CARGO_PKG_VERSION"))?;
         show("library", &library.display())?;
+        if let Some(driver) = gpu::choose_driver(&config.devices)? {
+            show("driver", &driver.display())?;
+        }
         for (ordinal, device) in driver::devices(&library)?.iter().enumerate() {
             show(&format!("device {ordinal}"), device)?;
         }

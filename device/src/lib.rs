@@ -17,6 +17,7 @@ mod context;
 mod engine;
 mod error;
 mod event;
+pub mod gpu;
 mod kernel;
 pub mod log;
 pub mod memory;

@@ -42,7 +42,8 @@ impl Platform {
         crate::log::init();
         let config = Config::from_env()?;
         if config.devices.contains(&DeviceKind::Cuda) {
-            let cause = "ROUGE_DEVICES names `cuda`, but no GPU driver is in use";
+            crate::gpu::choose_driver(&config.devices)?;
+            let cause = "ROUGE_DEVICES was set to `cuda` after the CPU had been chosen";
             return Err(Status::NoDevice.because(cause));
         }
         extern "C" fn note_fork() {

@@ -2,11 +2,10 @@
 //!
 //! Their machine code is of no use to a CPU, but a cubin made with `-lineinfo` carries its PTX. So
 //! the call that takes each compiler's options is exported here, adds that one, and goes on to the
-//! copy of the compiler that the program loaded. Nothing else about either is touched.
+//! copy of the compiler that the program loaded. Nothing else about either is touched, and on
+//! a GPU the options are not either.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-
-use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::rebind::Object;
 
@@ -21,20 +20,6 @@ const DEBUG_OPTIONS: [&CStr; 5] =
 const NVRTC_FAILURE: c_int = 11;
 const NVJITLINK_FAILURE: c_int = 6;
 
-/// The compiler's own function. `RTLD_NEXT` would miss a library that Python loaded.
-fn find(symbol: &str) -> Option<Configure> {
-    let look_in = |object: Object| {
-        // SAFETY: the library is loaded already, so none of its code runs, and the function's type
-        // is the one in the compiler's header.
-        unsafe {
-            let library = Library::open(Some(object.path), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?;
-            library.get::<Configure>(symbol.as_bytes()).ok().map(|function| *function)
-        }
-    };
-    let is_ours = |address| Object::containing(address).is_some_and(|object| object.is_rouge());
-    Object::all().into_iter().filter_map(look_in).find(|&function| !is_ours(function as usize))
-}
-
 /// Calls the compiler's function, if it can be found.
 ///
 /// # Safety
@@ -46,15 +31,16 @@ unsafe fn forward(
     count: u32,
     options: *const *const c_char,
 ) -> Option<c_int> {
-    let Some(function) = find(symbol) else {
+    let Some(function) = Object::find_in("libnv", symbol, None) else {
         rouge_device::log::init();
         tracing::error!("{symbol} was called, but NVIDIA's library for it is not loaded");
         return None;
     };
     // SAFETY: the caller's list has `count` strings, and the real function gets that list or a
-    // longer one that outlives the call.
+    // longer one that outlives the call. Its type is the one in the compiler's header.
     Some(unsafe {
-        match with_line_information(count, options) {
+        let function = std::mem::transmute::<*const (), Configure>(function);
+        match with_line_information(count, options).filter(|_| !crate::forward::is_on()) {
             Some(longer) => function(handle, count + 1, longer.as_ptr()),
             None => function(handle, count, options),
         }

@@ -4,6 +4,7 @@
 //! - [`rebind`] points a program's own copy of the runtime at those symbols.
 //! - [`ffi`] does what every call needs: arguments, handles, panics, the log and the last error.
 //! - [`api`] holds the functions themselves, in plain Rust, shared by the two APIs.
+//! - [`forward`] takes their place on a machine with a GPU.
 //! - [`compilers`] has NVRTC and nvJitLink keep the PTX in what they make.
 //!
 //! Every child of a program inherits the preload, so loading this library starts no thread and
@@ -16,4 +17,5 @@ mod api;
 mod compilers;
 mod current;
 mod exports;
+mod forward;
 mod rebind;

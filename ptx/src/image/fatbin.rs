@@ -83,6 +83,15 @@ pub(super) fn ptx(fatbin: &[u8]) -> Result<Vec<String>> {
     Err(LoadError::NoPtx)
 }
 
+/// Whether it has PTX for a GPU, and nothing else that the GPU might take. Machine code runs on
+/// later GPUs of its own major version.
+pub(super) fn needs_compiling(fatbin: &[u8], sm: usize) -> bool {
+    let mut entries = entries(fatbin).unwrap_or_default();
+    entries
+        .retain(|entry| entry.sm <= sm && (entry.kind != KIND_CUBIN || entry.sm / 10 == sm / 10));
+    !entries.is_empty() && entries.iter().all(|entry| entry.kind == KIND_PTX)
+}
+
 /// Whether this holds no code at all, as the one that nvcc links into every program does.
 pub(super) fn is_stub(fatbin: &[u8]) -> bool {
     let is_empty = |entry: &Entry| {

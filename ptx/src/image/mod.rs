@@ -58,13 +58,43 @@ pub fn length<'a>(prefix: impl Fn(usize) -> &'a [u8]) -> Result<Extent> {
     }
 }
 
+/// The form that an image has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// PTX and machine code for several architectures.
+    Fatbin,
+    /// Machine code.
+    Cubin,
+    /// Anything else is taken for PTX.
+    Text,
+}
+
+impl Kind {
+    /// The form that an image's first bytes show.
+    pub fn of(image: &[u8]) -> Kind {
+        match image.first_chunk() {
+            Some(&fatbin::MAGIC) => Kind::Fatbin,
+            Some(&elf::MAGIC) => Kind::Cubin,
+            _ => Kind::Text,
+        }
+    }
+}
+
+/// Whether a GPU of this compute capability, 90 for 9.0, can run the image only from its PTX.
+pub fn needs_compiling(image: &[u8], sm: u32) -> bool {
+    match Kind::of(image) {
+        Kind::Fatbin => fatbin::needs_compiling(image, sm as usize),
+        Kind::Cubin => false,
+        Kind::Text => memchr::memmem::find(image, b".version").is_some(),
+    }
+}
+
 /// The PTX of an image: one text, or one for each input of a linked cubin.
 pub fn extract(image: &[u8]) -> Result<Vec<String>> {
-    if image.starts_with(&fatbin::MAGIC) {
-        return fatbin::ptx(image);
-    }
-    if image.starts_with(&elf::MAGIC) {
-        return elf::ptx(image);
+    match Kind::of(image) {
+        Kind::Fatbin => return fatbin::ptx(image),
+        Kind::Cubin => return elf::ptx(image),
+        Kind::Text => {}
     }
     let text = text(image);
     let is_binary = |byte: u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();

@@ -11,12 +11,12 @@ use crate::ffi::{Api, Call, Out};
 /// The last version of the runtime with the older of the two ABIs.
 const CUDA_12_VERSION: u32 = 12090;
 /// `CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM`
-const PER_THREAD: u64 = 2;
+pub const PER_THREAD: u64 = 2;
 
 /// `CUdriverProcAddressQueryResult`
 #[repr(u32)]
 #[derive(Clone, Copy)]
-enum Lookup {
+pub enum Lookup {
     Found,
     NoSuchSymbol,
     VersionTooOld,
@@ -34,7 +34,7 @@ exports! {
 }
 
 /// The newest variant of a driver function that a program of `version` knows.
-fn look_up(name: &str, version: u32, per_thread: bool) -> Result<&'static Export, Lookup> {
+pub fn look_up(name: &str, version: u32, per_thread: bool) -> Result<&'static Export, Lookup> {
     let is_variant = |export: &&Export| {
         let rest = export.function().strip_prefix(name);
         export.api() == Api::Driver

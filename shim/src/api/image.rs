@@ -23,17 +23,35 @@ pub struct Wrapper {
     pub objects: Array<Array<u8>>,
 }
 
-/// Loads the PTX, cubin, fatbin or wrapped fatbin that starts at `start`.
+/// Device code in the program's memory.
+pub enum Image<'call> {
+    /// PTX, a cubin or a fatbin.
+    Whole(&'call [u8]),
+    /// The fatbins of a `-rdc=true` program, to be linked.
+    Objects(Vec<&'call [u8]>),
+}
+
+impl Image<'_> {
+    /// The PTX, cubin, fatbin or wrapped fatbin that starts at `start`.
+    pub fn at(start: Array<u8>) -> Result<Self> {
+        if !start.unbounded().take(WRAPPER_MAGIC.len()).eq(WRAPPER_MAGIC) {
+            return bytes(start).map(Image::Whole);
+        }
+        let wrapper = &start.cast::<Wrapper>().take(1)?[0];
+        if wrapper.version != LINKED_WRAPPER {
+            return bytes(wrapper.fatbin).map(Image::Whole);
+        }
+        let objects = wrapper.objects.unbounded().take_while(|object| !object.is_null());
+        objects.map(bytes).collect::<Result<_>>().map(Image::Objects)
+    }
+}
+
+/// Loads the image that starts at `start`.
 pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
-    if !start.unbounded().take(WRAPPER_MAGIC.len()).eq(WRAPPER_MAGIC) {
-        return load_bytes(bytes(start)?);
+    match Image::at(start)? {
+        Image::Whole(image) => load_bytes(image),
+        Image::Objects(objects) => Library::load_objects(&objects),
     }
-    let wrapper = &start.cast::<Wrapper>().take(1)?[0];
-    if wrapper.version != LINKED_WRAPPER {
-        return load_bytes(bytes(wrapper.fatbin)?);
-    }
-    let objects = wrapper.objects.unbounded().take_while(|object| !object.is_null());
-    Library::load_objects(&objects.map(bytes).collect::<Result<Vec<_>>>()?)
 }
 
 /// Loads an image. Bare PTX may have been written by hand, so all its syntax is checked now.

@@ -6,6 +6,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are CUDA's")]
 
+pub use entry_points::{PER_THREAD, look_up};
 use rouge_device::{Result, Status};
 
 use crate::ffi::{Api, Entry, Forms, Handler, Named};
@@ -31,7 +32,7 @@ mod entry_points;
 mod errors;
 mod event;
 mod function;
-mod image;
+pub mod image;
 mod launch;
 mod link;
 mod memory;

@@ -8,8 +8,10 @@ mod stubs;
 
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::api;
-use crate::ffi::{Api, Entry};
+use rouge_device::Status;
+
+use crate::ffi::{Api, Entry, report};
+use crate::{api, forward};
 
 include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
 
@@ -76,8 +78,13 @@ impl Export {
 
 /// What an export should jump to from now on.
 fn resolve(export: &Export) -> Entry {
-    export.implementation().unwrap_or_else(|| {
-        tracing::error!("{} is not supported", export.symbol);
+    let missing = || Status::NotSupported.because(format!("{} is not supported", export.symbol));
+    let entry = match forward::is_on() {
+        true => forward::resolve(export),
+        false => export.implementation().ok_or_else(missing),
+    };
+    entry.unwrap_or_else(|error| {
+        report(error.to_string());
         api::unsupported(export.api())
     })
 }

@@ -1,9 +1,11 @@
 //! The objects that the dynamic loader has mapped.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
 
 /// An executable or a shared library in this process.
 pub struct Object {
@@ -46,6 +48,36 @@ impl Object {
     /// The one with code at this address.
     pub fn containing(address: usize) -> Option<Object> {
         Object::all().into_iter().find(|object| object.is_code(address..address + 1))
+    }
+
+    /// A function that Rouge's export of the same name hides, in the first library that has it
+    /// and whose name starts with `family`. That library is then never unloaded.
+    ///
+    /// `RTLD_NEXT` would miss a library that Python loaded. No other is opened, since that would
+    /// run its constructors early if the loader has not reached them yet.
+    pub fn find_in(family: &str, symbol: &str, version: Option<&str>) -> Option<*const ()> {
+        let (symbol, version) =
+            (CString::new(symbol).ok()?, version.map(CString::new).transpose().ok()?);
+        let is_named = |name: &OsStr| name.as_bytes().starts_with(family.as_bytes());
+        let objects = Object::all();
+        objects.iter().filter(|it| it.path.file_name().is_some_and(is_named)).find_map(|object| {
+            // SAFETY: the program has loaded the library already.
+            let library =
+                unsafe { Library::open(Some(&object.path), RTLD_LAZY | libc::RTLD_NOLOAD) };
+            let handle = library.ok()?.into_raw();
+            // SAFETY: the handle is open until it is closed here, and the names are C strings.
+            unsafe {
+                let address = match &version {
+                    Some(version) => libc::dlvsym(handle, symbol.as_ptr(), version.as_ptr()),
+                    None => libc::dlsym(handle, symbol.as_ptr()),
+                };
+                if object.is_code(address.addr()..address.addr() + 1) {
+                    return Some(address.cast_const().cast());
+                }
+                libc::dlclose(handle);
+            }
+            None
+        })
     }
 
     /// Whether it is this library.

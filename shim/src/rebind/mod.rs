@@ -6,7 +6,7 @@
 //!
 //! That must be done before the object's constructors register its kernels. Every object's `_init`
 //! calls `__gmon_start__` if someone exports it, so that is the hook. It rebinds its caller and
-//! remembers nothing, because `dlclose` and `dlopen` reuse addresses.
+//! remembers nothing, because `dlclose` and `dlopen` reuse addresses. On a GPU nothing is rebound.
 
 mod loaded;
 
@@ -62,8 +62,10 @@ fn rebind(object: &Object) {
     // SAFETY: the location is this thread's.
     let errno = unsafe { &mut *libc::__errno_location() };
     let before = *errno;
-    let outcome =
-        std::panic::catch_unwind(|| runtime_functions(object).map(|all| patch(object, &all)));
+    let outcome = std::panic::catch_unwind(|| {
+        let functions = runtime_functions(object).filter(|_| !crate::forward::is_on());
+        functions.map(|all| patch(object, &all))
+    });
     if let Ok(Some(Err(error))) = outcome {
         rouge_device::log::init();
         tracing::error!("cannot rebind the CUDA runtime in {}: {error}", object.path.display());

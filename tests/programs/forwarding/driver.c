@@ -1,0 +1,72 @@
+// A stand-in for NVIDIA's driver: one GPU of compute capability 9.0 that prints what it is asked.
+// Its "cubin" for an image is an ELF magic number, and a remark on what went in.
+#include <stdio.h>
+#include <string.h>
+
+enum { SUCCESS = 0, INVALID_PTX = 218, NOT_SUPPORTED = 801 };
+static char cubin[64];
+
+__attribute__((constructor)) static void announce(void) { puts("driver: opened"); }
+
+static int load(const char *function, void **out, const char *image) {
+    int is_cubin = !strncmp(image, "\177ELF", 4);
+    printf("driver: %s of %s\n", function, is_cubin ? image + 4 : "the original");
+    *out = cubin;
+    return !is_cubin && strstr(image, "nonsense") ? INVALID_PTX : SUCCESS;
+}
+
+int cuInit(unsigned flags) { return puts("driver: cuInit") < 0; }
+int cuDriverGetVersion(int *version) { return *version = 13000, SUCCESS; }
+int cuDeviceGetCount(int *count) { return *count = 1, SUCCESS; }
+int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Test GPU"), SUCCESS; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = 1 << 30, SUCCESS; }
+int cuDeviceGetAttribute(int *value, int which, int device) { return *value = which == 75 ? 9 : 0, SUCCESS; }
+int cuGetExportTable(const void **table, const void *id) { return NOT_SUPPORTED; }
+int cuFuncGetName(const char **name, void *function) { return *name = function, SUCCESS; }
+
+int cuModuleLoad(void **module, const char *path) { return load("module", module, path); }
+int cuModuleLoadData(void **module, const char *image) { return load("module", module, image); }
+int cuModuleLoadDataEx(void **module, const char *image) { return load("module", module, image); }
+
+int cuLibraryLoadData(void **library, const char *image, int *jit_keys, void **jit_values,
+                      unsigned jit_count, int *keys, void **values, unsigned count) {
+    return load(count ? "preserved library" : "library", library, image);
+}
+
+int cuLinkCreate_v2(unsigned count, int *keys, void **values, void **link) {
+    snprintf(cubin, sizeof cubin, "\177ELFa cubin with %u options", count);
+    return SUCCESS;
+}
+
+int cuLinkAddData_v2(void *link, int kind, const char *data) {
+    printf("driver: compiling %s\n", kind == 1 ? "PTX" : "a fatbin");
+    return strstr(data, "nonsense") ? INVALID_PTX : SUCCESS;
+}
+
+int cuLinkComplete(void *link, void **out, size_t *size) {
+    return *out = cubin, *size = sizeof cubin, SUCCESS;
+}
+
+int cuLinkDestroy(void *link) { return SUCCESS; }
+
+int cuLaunchKernel_ptsz(const char *function, int gx, int gy, int gz, int bx, int by, int bz,
+                        int shared, size_t stream, size_t params, size_t extra) {
+    printf("driver: %s per thread %d %d %d %d %d %d %d %zu %zu %zu\n", function, gx, gy, gz, bx, by,
+           bz, shared, stream, params, extra);
+    return SUCCESS;
+}
+
+int cuTexRefSetMipmapLevelClamp(void *texture, float low, float high) {
+    printf("driver: clamp %g %g\n", low, high);
+    return 12345;
+}
+
+static int from_the_future(void) { return 42; }
+
+int cuGetProcAddress_v2(const char *name, void **out, int version, unsigned long flags, int *status) {
+    *out = !strcmp(name, "cuLaunchKernel")     ? (void *)cuLaunchKernel_ptsz
+           : !strcmp(name, "cuModuleLoadData") ? (void *)cuModuleLoadData
+           : !strcmp(name, "cuFromTheFuture")  ? (void *)from_the_future
+                                               : NULL;
+    return SUCCESS;
+}
