@@ -77,12 +77,17 @@ impl Lowering<'_> {
     /// Loads `count` consecutive values of `size` bytes.
     pub fn load_parts(&mut self, pointer: Pointer, size: u64, count: usize) -> Values {
         let order = if pointer.constant { Order::Constant } else { Order::Plain };
-        let access = Access { order, ..pointer.access(size) };
-        self.b.inst(Op::Load(access), &[pointer.base], &vec![access.scalar().into(); count])
+        let unit = transfer_unit(size, count);
+        let access = Access { order, ..pointer.access(unit) };
+        let types = vec![access.scalar().into(); count / (unit / size) as usize];
+        let units = self.b.inst(Op::Load(access), &[pointer.base], &types);
+        self.regroup(&units, unit, size)
     }
 
     pub fn store_parts(&mut self, pointer: Pointer, size: u64, parts: &[Value]) {
-        self.b.effect(Op::Store(pointer.access(size)), &[&[pointer.base], parts].concat());
+        let unit = transfer_unit(size, parts.len());
+        let units = self.regroup(parts, size, unit);
+        self.b.effect(Op::Store(pointer.access(unit)), &[&[pointer.base], &units[..]].concat());
     }
 
     fn load_whole(&mut self, pointer: Pointer, size: u64, count: usize) -> Values {
@@ -146,6 +151,12 @@ impl Lowering<'_> {
         let policy = self.b.constant(Scalar::B64, 0);
         self.write(destination, Type::B64, policy)
     }
+}
+
+/// The size of the pieces that a vector moves in. Bytes and halves go as words, since vector code
+/// takes a word apart far sooner than it sorts the elements of neighbouring lanes.
+fn transfer_unit(size: u64, count: usize) -> u64 {
+    (size << count.trailing_zeros().min(2)).min(size.max(4))
 }
 
 fn is_shared_by_threads(space: Space) -> bool {
