@@ -89,7 +89,10 @@ impl Machine {
     /// Spells lane IR as an [`Entry`](crate::abi::Entry) that needs no relocation.
     pub fn compile(&self, mut func: Function, dump: Dump) -> Result<Vec<u8>, Error> {
         let (fma, round) = (self.0.has_native_fma(), self.0.has_round());
-        expand(&mut func, Native { fma, round, half: false, bit_counts: false });
+        expand(
+            &mut func,
+            Native { fma, round, half: false, bit_counts: false, multiply_high: true },
+        );
         let mut context = Context::for_function(Emitter::translate(&func, self));
         dump("clif", &context.func);
         let compiled = context

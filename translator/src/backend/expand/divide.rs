@@ -3,14 +3,13 @@
 //! A constant divisor becomes a multiplication by its scaled reciprocal, rounded up. A vector of
 //! 32 bits is divided as f64, which holds every quotient closely enough to truncate it exactly.
 
-use super::{Native, float};
 use crate::ir::Binary::{
     self, Add, And, FAdd, FDiv, FMul, Mul, MulHighS, MulHighU, ShrS, ShrU, Sub,
 };
 use crate::ir::{Builder, Cond, Convert, Op, Round, Scalar, Unary, Value};
 
 /// Expands a division or a remainder, unless the back end should spell it.
-pub fn divide(b: &mut Builder, op: Binary, x: Value, y: Value, native: Native) -> Option<Value> {
+pub fn divide(b: &mut Builder, op: Binary, x: Value, y: Value) -> Option<Value> {
     let ty = b.ty(x);
     let signed = matches!(op, Binary::DivS | Binary::RemS);
     let wants_remainder = matches!(op, Binary::RemS | Binary::RemU);
@@ -22,7 +21,7 @@ pub fn divide(b: &mut Builder, op: Binary, x: Value, y: Value, native: Native) -
         }
         Some(divisor) if signed => by_signed_constant(b, x, ty.scalar.signed(divisor)),
         Some(divisor) => by_unsigned_constant(b, x, divisor),
-        None if ty.is_vector() && ty.scalar == Scalar::B32 => through_f64(b, x, y, signed, native),
+        None if ty.is_vector() && ty.scalar == Scalar::B32 => through_f64(b, x, y, signed),
         None => return None,
     };
     let result = if wants_remainder {
@@ -83,7 +82,7 @@ fn by_signed_constant(b: &mut Builder, x: Value, divisor: i64) -> Value {
     b.binary(Sub, zero, quotient)
 }
 
-fn through_f64(b: &mut Builder, x: Value, y: Value, signed: bool, native: Native) -> Value {
+fn through_f64(b: &mut Builder, x: Value, y: Value, signed: bool) -> Value {
     /// Lifts a whole quotient clear of rounding errors, but no other as far as the next one.
     const JUST_OVER_ONE: f64 = 1.0 + 1.0 / (1u64 << 40) as f64;
     /// Adding this leaves a whole number, in two's complement, in the low bits.
@@ -101,11 +100,7 @@ fn through_f64(b: &mut Builder, x: Value, y: Value, signed: bool, native: Native
         let divisor = b.convert(to_float, y, Scalar::B64);
         b.binary(FDiv, dividend, divisor)
     };
-    let whole = if native.round {
-        b.unary(Unary::FRound(Round::Zero), quotient)
-    } else {
-        float::round(b, Round::Zero, quotient)
-    };
+    let whole = b.unary(Unary::FRound(Round::Zero), quotient);
     let aligned = b.binary_imm(FAdd, whole, UNIT_IN_LAST_PLACE.to_bits());
     b.convert(Convert::Truncate, aligned, Scalar::B32)
 }

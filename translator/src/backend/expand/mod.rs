@@ -7,11 +7,14 @@ mod bits;
 mod divide;
 mod float;
 mod half;
+mod multiply;
 
 use smallvec::smallvec;
 
+use self::divide::divide;
 use self::half::Halves;
-use crate::ir::{Binary, Builder, Convert, Function, InstData, Op, Scalar, Unary, Value};
+use crate::ir::Binary::{DivS, DivU, FMax, FMin, MulHighS, MulHighU, RemS, RemU};
+use crate::ir::{Builder, Convert, Function, InstData, Op, Scalar, Unary, Value};
 use crate::passes::{dead, rewrite};
 
 /// What a back end spells well by itself, on the machine that it compiles for.
@@ -24,11 +27,20 @@ pub struct Native {
     pub half: bool,
     /// Counting and reversing the bits of vectors.
     pub bit_counts: bool,
+    /// The high halves of 64-bit products. A lane at a time does well if a register has only two.
+    pub multiply_high: bool,
 }
 
 /// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides neither
 /// by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
+    // Division comes first, since it is made of operations that may need expanding in turn.
+    rewrite::each_inst(func, |b, inst| match (inst.op, inst.args.as_slice()) {
+        (Op::Binary(op @ (DivS | DivU | RemS | RemU)), &[x, y]) => {
+            Some(smallvec![divide(b, op, x, y)?])
+        }
+        _ => None,
+    });
     let mut halves = Halves::default();
     rewrite::each_inst(func, |b, inst| Some(smallvec![expansion(b, inst, native, &mut halves)?]));
     dead::run(func);
@@ -40,15 +52,15 @@ fn expansion(
     native: Native,
     halves: &mut Halves,
 ) -> Option<Value> {
-    use Binary::{DivS, DivU, FMax, FMin, RemS, RemU};
-
     let ty = b.ty(*inst.results.first()?);
     Some(match (inst.op, inst.args.as_slice()) {
         (Op::Unary(Unary::FRound(mode)), &[x]) if !native.round => float::round(b, mode, x),
         (Op::Unary(op), &[x]) if ty.is_vector() && !native.bit_counts => bits::count(b, op, x)?,
         (Op::Binary(op @ (FMin | FMax)), &[x, y]) => float::extremum(b, op, x, y),
-        (Op::Binary(op @ (DivS | DivU | RemS | RemU)), &[x, y]) => {
-            divide::divide(b, op, x, y, native)?
+        (Op::Binary(op @ (MulHighS | MulHighU)), &[x, y])
+            if ty.is_vector() && ty.scalar == Scalar::B64 && !native.multiply_high =>
+        {
+            multiply::high_half(b, x, y, op == MulHighS)
         }
         (Op::Convert(Convert::HalfToFloat), &[x]) if !native.half => halves.widen(b, x),
         (Op::Convert(Convert::FloatToHalf), &[x]) if !native.half => halves.narrow(b, x),

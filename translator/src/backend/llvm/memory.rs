@@ -103,6 +103,14 @@ impl Place {
         self.pointer.ty.lanes > 1
     }
 
+    fn takes_mask_freely(&self, cpu: Cpu) -> bool {
+        // No gather is narrower than a word. And on AMD's CPUs masked accesses do not set off the
+        // prefetcher, so a stream of them through main memory takes three times as long.
+        let is_global = matches!(self.access.space, Space::Global | Space::Generic);
+        cpu.has_mask_registers()
+            && if self.is_indexed() { self.access.bytes >= 4 } else { !is_global }
+    }
+
     /// Emits an access. Where a mask is costly, a copy without it runs when every lane is on.
     fn guarded(
         &self,
@@ -114,7 +122,7 @@ impl Place {
         let Some(mask) = mask.filter(|&mask| body.func.constant(mask) != Some(1)) else {
             return emit(self, body, None);
         };
-        if cpu.has_mask_registers() && (self.access.bytes >= 4 || !self.is_indexed()) {
+        if self.takes_mask_freely(cpu) {
             let mask = body.pred(mask);
             return emit(self, body, Some(&mask));
         }

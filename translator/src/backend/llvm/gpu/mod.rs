@@ -85,7 +85,10 @@ impl Gpu {
             let form = Form::decode(name).ok().filter(|_| !self.vendor().keeps(name))?;
             form.expand(b, &inst.args)
         });
-        expand(&mut func, Native { fma: true, round: true, half: true, bit_counts: true });
+        expand(
+            &mut func,
+            Native { fma: true, round: true, half: true, bit_counts: true, multiply_high: true },
+        );
         func
     }
 
