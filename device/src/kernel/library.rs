@@ -56,6 +56,16 @@ impl From<LoadError> for Error {
     }
 }
 
+/// Links in the grid barrier, if a module calls it and does not have it.
+fn with_grid_sync(module: rouge_ptx::Module) -> Result<rouge_ptx::Module, LoadError> {
+    let lacks = |name| module.function(name).is_some_and(|id| !module[id].is_defined());
+    if !lacks("cudaCGGetIntrinsicHandle") && !lacks("cudaCGSynchronize") {
+        return Ok(module);
+    }
+    let barrier = rouge_ptx::Module::parse(include_str!("grid_sync.ptx"))?;
+    Ok(rouge_ptx::link_partial([&module, &barrier])?)
+}
+
 impl Library {
     /// Loads PTX, a fatbin, a cubin that carries its PTX, or what a [`Linker`](super::Linker) made.
     pub fn load(image: &[u8]) -> Result<Arc<Library>> {
@@ -69,6 +79,7 @@ impl Library {
 
     /// Takes a module that is already parsed.
     pub fn new(module: rouge_ptx::Module) -> Result<Arc<Library>> {
+        let module = with_grid_sync(module)?;
         let program = Program::new(module).map_err(|error| Status::InvalidPtx.because(error))?;
         let source = Arc::new(Source { program, digest: OnceLock::new() });
         Ok(Arc::new_cyclic(|library| {
