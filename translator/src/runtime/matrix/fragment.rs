@@ -4,16 +4,19 @@
 //! register holds a part of 8 outer lines. The four lanes of a quad share one line, and each has a
 //! run of neighbouring elements on it.
 
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
 use rouge_ptx::Type;
 
+use super::register;
 use crate::abi::Row;
 
 /// The lines that one register holds, and the lanes that share each.
 pub(super) const LINES: usize = 8;
 pub(super) const QUAD: usize = 4;
 
-/// The elements at one inner position, on up to 16 outer lines.
-pub(super) type Column<T> = [T; 2 * LINES];
+/// The elements at one inner position, on 16 outer lines. If there are only 8, they come twice.
+pub(super) type Column<S> = u32x16<S>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Element {
@@ -76,6 +79,16 @@ pub(super) struct Fragment {
     pub origins: Vec<(usize, usize)>,
     /// How many times those registers are there. `wmma` repeats f16 operands to fill eight.
     pub copies: usize,
+    pairs: Vec<Pair>,
+}
+
+/// The registers that hold the same positions of 16 lines: the upper 8, and the lower 8 if any.
+#[derive(Clone, Debug)]
+struct Pair {
+    line: usize,
+    start: usize,
+    upper: usize,
+    lower: Option<usize>,
 }
 
 /// What a matrix is to a product whose m is at least its n.
@@ -100,7 +113,12 @@ impl Fragment {
                 }
             }
         }
-        Fragment { element, outer, inner, run, origins, copies: 1 }
+        let pair = |(upper, &(line, start)): (usize, &(usize, usize))| {
+            let lower = origins.iter().position(|&origin| origin == (line + LINES, start));
+            line.is_multiple_of(2 * LINES).then_some(Pair { line, start, upper, lower })
+        };
+        let pairs = origins.iter().enumerate().filter_map(pair).collect();
+        Fragment { element, outer, inner, run, origins, copies: 1, pairs }
     }
 
     pub fn registers(&self) -> usize {
@@ -111,68 +129,46 @@ impl Fragment {
         if self.element == Element::F64 { Type::B64 } else { Type::B32 }
     }
 
+    /// The registers of the 16 lines from `first` on.
+    fn pairs(&self, first: usize) -> impl Iterator<Item = &Pair> {
+        self.pairs.iter().filter(move |pair| pair.line == first)
+    }
+
     /// Unpacks the 16 lines from `first` on. Each element has others above its own bits.
     #[inline(always)]
-    pub fn unpack<T: Copy>(
-        &self,
-        rows: &[Row],
-        first: usize,
-        columns: &mut [Column<T>],
-        cut: impl Fn(u64) -> T,
-    ) {
+    pub fn unpack<S: Simd>(&self, simd: S, rows: &[Row], first: usize, columns: &mut [Column<S>]) {
         let (bits, count) = (self.element.bits(), self.element.per_register());
-        for (row, &(line, start)) in rows.iter().zip(&self.origins) {
-            let Some(line) = line.checked_sub(first).filter(|&line| line < 2 * LINES) else {
-                continue;
-            };
-            for (lane, words) in by_quad_lane(row).iter().enumerate() {
-                for index in 0..count {
-                    let column = &mut columns[start + lane * self.run + index];
-                    for (element, word) in column[line & LINES..][..LINES].iter_mut().zip(words) {
-                        *element = cut(word >> (index * bits));
-                    }
+        for pair in self.pairs(first) {
+            let upper = register::read(simd, &rows[pair.upper]);
+            let lower = register::read(simd, &rows[pair.lower.unwrap_or(pair.upper)]);
+            let (upper, lower) = (upper.0.deinterleave(upper.1), lower.0.deinterleave(lower.1));
+            let (even, odd) = (upper.0.deinterleave(lower.0), upper.1.deinterleave(lower.1));
+            for index in 0..count {
+                for (lane, words) in [even.0, odd.0, even.1, odd.1].into_iter().enumerate() {
+                    columns[pair.start + lane * self.run + index] = words >> (index * bits) as u32;
                 }
             }
         }
     }
 
-    /// The reverse of [`Fragment::unpack`], for elements that have no other bits.
+    /// The reverse of [`Fragment::unpack`], for an accumulator whose elements have no other bits.
     #[inline(always)]
-    pub fn pack<T: Copy>(
-        &self,
-        columns: &[Column<T>],
-        first: usize,
-        rows: &mut [Row],
-        bits_of: impl Fn(T) -> u64,
-    ) {
-        let (bits, count) = (self.element.bits(), self.element.per_register());
-        for (row, &(line, start)) in rows.iter_mut().zip(&self.origins) {
-            let Some(line) = line.checked_sub(first).filter(|&line| line < 2 * LINES) else {
-                continue;
-            };
-            let mut lanes = [[0; LINES]; QUAD];
-            for (lane, words) in lanes.iter_mut().enumerate() {
-                for index in 0..count {
-                    let column = &columns[start + lane * self.run + index];
-                    for (&element, word) in column[line & LINES..][..LINES].iter().zip(&mut *words)
-                    {
-                        *word |= bits_of(element) << (index * bits);
-                    }
-                }
+    pub fn pack<S: Simd>(&self, columns: &[Column<S>], first: usize, rows: &mut [Row]) {
+        for pair in self.pairs(first) {
+            let mut words = [columns[pair.start]; QUAD];
+            for (lane, words) in words.iter_mut().enumerate() {
+                let at = pair.start + lane * self.run;
+                *words = if self.element.bits() == 16 {
+                    columns[at] | columns[at + 1] << 16
+                } else {
+                    columns[at]
+                };
             }
-            for (at, word) in row[..LINES * QUAD].iter_mut().enumerate() {
-                *word = lanes[at % QUAD][at / QUAD];
+            let (even, odd) = (words[0].interleave(words[2]), words[1].interleave(words[3]));
+            register::write(even.0.interleave(odd.0), &mut rows[pair.upper]);
+            if let Some(lower) = pair.lower {
+                register::write(even.1.interleave(odd.1), &mut rows[lower]);
             }
         }
     }
-}
-
-/// A register's values, first by the lane within a quad and then by the line.
-#[inline(always)]
-fn by_quad_lane(row: &Row) -> [[u64; LINES]; QUAD] {
-    let mut lanes = [[0; LINES]; QUAD];
-    for (at, &word) in row[..LINES * QUAD].iter().enumerate() {
-        lanes[at % QUAD][at / QUAD] = word;
-    }
-    lanes
 }

@@ -2,14 +2,22 @@
 //!
 //! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic. The
 //! layouts that the ISA leaves open, and the rounding, are an H100's.
+//!
+//! Whatever is generic over `Simd` is inlined into a `dispatch!`, which compiles it for each kind of
+//! CPU and picks one as it runs.
 
 mod accumulate;
+mod doubles;
+mod float;
 mod fragment;
+mod integers;
 mod parse;
 mod product;
 mod quadpair;
+mod register;
 mod transfer;
 
+use fearless_simd::{Level, dispatch};
 use rouge_ptx::Type;
 
 use crate::abi::Row;
@@ -80,39 +88,21 @@ impl Matrix {
     /// # Safety
     /// It uses whatever addresses it is given.
     pub(super) unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
-        #[cfg(target_arch = "x86_64")]
-        {
-            macro_rules! run_with {
-                ($($feature:tt),*) => {
-                    if $(is_x86_feature_detected!($feature))&&* {
-                        $(#[target_feature(enable = $feature)])*
-                        unsafe fn run(matrix: &Matrix, args: &[Row], results: &mut [Row]) {
-                            // SAFETY: the caller's promise.
-                            unsafe { matrix.run_inline(args, results) }
-                        }
-                        // SAFETY: the CPU has the features, and the caller promises the rest.
-                        return unsafe { run(self, args, results) };
-                    }
-                };
-            }
-            run_with!("avx512f", "avx512bw", "avx512dq", "avx512vl");
-            run_with!("avx2", "fma", "f16c");
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.run_inline(args, results) }
-    }
-
-    /// All that is hot below this is inlined, so that it is compiled for each kind of CPU.
-    #[inline(always)]
-    unsafe fn run_inline(&self, args: &[Row], results: &mut [Row]) {
+        let level = Level::new();
         match &self.0 {
-            Operation::Product(product) => product.run(args, results),
+            Operation::Product(product) => product.run(level, args, results),
             Operation::QuadPairs(product) => product.run(args, results),
+            Operation::Transfer(transfer) => {
+                // SAFETY: the caller's promise.
+                dispatch!(level, simd => unsafe { transfer.run(simd, args, results) });
+            }
             // SAFETY: the caller's promise.
-            Operation::Transfer(transfer) => unsafe { transfer.run(args, results) },
-            // SAFETY: the caller's promise.
-            Operation::Tiles(tiles) => unsafe { tiles.run(args, results) },
-            Operation::Transpose => results[0] = transfer::transpose(&args[0]),
+            Operation::Tiles(tiles) => {
+                dispatch!(level, simd => unsafe { tiles.run(simd, args, results) })
+            }
+            Operation::Transpose => dispatch!(level, simd => {
+                register::write(register::transpose(register::read(simd, &args[0])), &mut results[0]);
+            }),
         }
     }
 }

@@ -3,7 +3,9 @@
 //! Later GPUs have no such unit, and use a chain of f32 `fma`. For an f16 result it starts from C.
 //! For an f32 it starts from zero, and C is added last.
 
-use super::accumulate::{bits_of, value};
+use std::array::from_fn;
+
+use super::float::{bits_of, value};
 use super::fragment::{Element, QUAD};
 use crate::abi::{Row, WARP};
 
@@ -30,17 +32,21 @@ impl QuadPairs {
                 let bit = index * element.bits();
                 value(element, (rows[bit / 32][first + lane] >> (bit % 32)) as u32)
             };
+            let lines = |rows, lane_has_line| -> [[f32; 4]; 8] {
+                from_fn(|line| {
+                    from_fn(|k| read(rows, Element::F16, factor(line, k, lane_has_line)))
+                })
+            };
+            let (a, b) = (lines(args, self.row_major[0]), lines(&args[2..], !self.row_major[1]));
             for (m, n) in (0..8).flat_map(|m| (0..8).map(move |n| (m, n))) {
                 let c = read(&args[4..], self.c, accumulator(m, n, self.c));
                 let (start, last) = if self.d == Element::F16 { (c, -0.0) } else { (0.0, c) };
-                let chain = (0..4).fold(start, |sum, k| {
-                    let a = read(args, Element::F16, factor(m, k, self.row_major[0]));
-                    a.mul_add(read(&args[2..], Element::F16, factor(n, k, !self.row_major[1])), sum)
-                });
-                let sum = bits_of(self.d, chain + last);
+                // A product of two f16 is exact, so this is an `fma`.
+                let chain = a[m].iter().zip(b[n]).fold(start, |sum, (a, b)| a * b + sum);
                 let (lane, index) = accumulator(m, n, self.d);
                 let bit = index * self.d.bits();
-                results[bit / 32][first + lane] |= u64::from(sum) << (bit % 32);
+                results[bit / 32][first + lane] |=
+                    u64::from(bits_of(self.d, chain + last)) << (bit % 32);
             }
         }
     }

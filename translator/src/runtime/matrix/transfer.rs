@@ -1,7 +1,13 @@
 //! Moves matrices between memory and registers.
 
+use std::array::from_fn;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{u32x4, u64x8};
+
 use super::fragment::{Fragment, LINES, QUAD};
-use crate::abi::{MAX_WIDTH, Row, WARP};
+use super::register;
+use crate::abi::{Row, WARP};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -26,51 +32,33 @@ impl Transfer {
 
     /// All lanes have the same address and stride.
     #[inline(always)]
-    pub unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
-        let element = self.fragment.element;
-        // SAFETY: the caller answers for the address.
-        unsafe {
-            match if self.along_lines { element.bits().max(32) } else { element.bits() } {
-                8 => self.run_in::<1>(args, results),
-                16 => self.run_in::<2>(args, results),
-                32 => self.run_in::<4>(args, results),
-                _ => self.run_in::<8>(args, results),
-            }
-        }
-    }
-
-    /// Moves pieces of `BYTES` that are whole both in memory and in a register.
-    #[inline(always)]
-    unsafe fn run_in<const BYTES: usize>(&self, args: &[Row], results: &mut [Row]) {
+    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[Row], results: &mut [Row]) {
         let Fragment { element, run, ref origins, .. } = self.fragment;
         let (base, stride) = (args[0][0] as usize, args[args.len() - 1][0] as usize);
         // Distances are in bits, since elements may be less than a byte.
         let (near, far) = (element.bits(), stride * element.bits() / element.count());
         let (per_line, per_position) = if self.along_lines { (far, near) } else { (near, far) };
-        let (line_step, lane_step) = (per_line / 8, run * per_position / 8);
+        let is_tile = run * element.bits() == 32 && (self.along_lines || element.bits() == 16);
         for (register, &(line, start)) in origins.iter().enumerate() {
             let origin = base + (line * per_line + start * per_position) / 8;
-            let address = |lane: usize, piece: usize| {
-                origin
-                    + lane / QUAD * line_step
-                    + lane % QUAD * lane_step
-                    + piece * per_position / 8
+            let tile = Tile {
+                lines: from_fn(|line| origin + line * far / 8),
+                transposed: !self.along_lines,
             };
-            for lane in 0..WARP as usize {
-                let pieces = (0..4usize.div_ceil(BYTES))
-                    .map(|piece| (address(lane, piece), 8 * BYTES * piece));
-                // SAFETY: the caller answers for the address.
-                unsafe {
-                    match self.direction {
-                        Direction::Load => {
-                            let read = |value, (at, shift)| value | read::<BYTES>(at) << shift;
-                            results[register][lane] = pieces.fold(0, read);
-                        }
-                        Direction::Store => {
-                            let value = args[1 + register][lane];
-                            pieces.for_each(|(at, shift)| write::<BYTES>(at, value >> shift));
-                        }
+            let scattered =
+                Scattered { origin, line: per_line / 8, position: per_position / 8, run };
+            // SAFETY: the caller answers for the address.
+            unsafe {
+                match (self.direction, element.bits()) {
+                    (Direction::Load, _) if is_tile => tile.load(simd, &mut results[register]),
+                    (Direction::Load, 8) => scattered.load::<S, u8>(simd, &mut results[register]),
+                    (Direction::Load, 32) => scattered.load::<S, u32>(simd, &mut results[register]),
+                    (Direction::Load, _) => scattered.load::<S, u64>(simd, &mut results[register]),
+                    (Direction::Store, _) if is_tile => tile.store(simd, &args[1 + register]),
+                    (Direction::Store, 32) => {
+                        scattered.store(&args[1 + register], |bits| bits as u32)
                     }
+                    (Direction::Store, _) => scattered.store(&args[1 + register], |bits| bits),
                 }
             }
         }
@@ -82,7 +70,7 @@ impl Transfer {
     }
 }
 
-/// `ldmatrix` or `stmatrix`. Each tile is 8 lines of 16 bytes, whose addresses 8 lanes give.
+/// `ldmatrix` or `stmatrix`. Eight lanes give the addresses of each tile's lines.
 pub(super) struct Tiles {
     pub direction: Direction,
     pub count: usize,
@@ -91,51 +79,87 @@ pub(super) struct Tiles {
 
 impl Tiles {
     #[inline(always)]
-    pub unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
-        let turn = |row: &Row| if self.transposed { transpose(row) } else { *row };
-        for tile in 0..self.count {
-            let address =
-                |lane: usize| args[0][tile * LINES + lane / QUAD] as usize + 4 * (lane % QUAD);
-            if self.direction == Direction::Load {
-                for lane in 0..WARP as usize {
-                    // SAFETY: the caller answers for the addresses.
-                    results[tile][lane] = unsafe { read::<4>(address(lane)) };
-                }
-                results[tile] = turn(&results[tile]);
-            } else {
-                for (lane, &value) in turn(&args[1 + tile])[..WARP as usize].iter().enumerate() {
-                    // SAFETY: the caller answers for the addresses.
-                    unsafe { write::<4>(address(lane), value) };
+    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[Row], results: &mut [Row]) {
+        for (index, lines) in args[0].as_chunks::<LINES>().0[..self.count].iter().enumerate() {
+            let tile =
+                Tile { lines: lines.map(|address| address as usize), transposed: self.transposed };
+            // SAFETY: the caller answers for the addresses.
+            unsafe {
+                match self.direction {
+                    Direction::Load => tile.load(simd, &mut results[index]),
+                    Direction::Store => tile.store(simd, &args[1 + index]),
                 }
             }
         }
     }
 }
 
-/// Transposes the 8 by 8 elements of 16 bits that one register holds.
-#[inline(always)]
-pub(super) fn transpose(row: &Row) -> Row {
-    let element = |line: usize, position: usize| {
-        row[line * QUAD + position / 2] >> (16 * (position % 2)) & 0xffff
-    };
-    let mut turned = [0; MAX_WIDTH as usize];
-    for (lane, value) in turned[..WARP as usize].iter_mut().enumerate() {
-        let (line, position) = (lane / QUAD, 2 * (lane % QUAD));
-        *value = element(position, line) | element(position + 1, line) << 16;
+/// A register that lies in memory as 8 lines of 16 bytes, at addresses that its user answers for.
+struct Tile {
+    lines: [usize; LINES],
+    transposed: bool,
+}
+
+impl Tile {
+    #[inline(always)]
+    unsafe fn load<S: Simd>(&self, simd: S, row: &mut Row) {
+        let mut lines = [u32x4::splat(simd, 0); LINES];
+        for (line, &address) in lines.iter_mut().zip(&self.lines) {
+            // SAFETY: the caller's promise.
+            *line = unsafe { (address as *const [u32; QUAD]).read_unaligned() }.simd_into(simd);
+        }
+        let [a, b, c, d, e, f, g, h] = lines;
+        let words = (a.combine(b).combine(c.combine(d)), e.combine(f).combine(g.combine(h)));
+        register::write(if self.transposed { register::transpose(words) } else { words }, row);
     }
-    turned
+
+    #[inline(always)]
+    unsafe fn store<S: Simd>(&self, simd: S, row: &Row) {
+        let words = register::read(simd, row);
+        let (low, high) = if self.transposed { register::transpose(words) } else { words };
+        for (&line, &address) in [*low, *high].as_flattened().as_chunks().0.iter().zip(&self.lines)
+        {
+            // SAFETY: the caller's promise.
+            unsafe { (address as *mut [u32; QUAD]).write_unaligned(line) };
+        }
+    }
 }
 
-#[inline(always)]
-unsafe fn read<const BYTES: usize>(address: usize) -> u64 {
-    let mut bytes = [0; 8];
-    // SAFETY: the caller answers for the address.
-    bytes[..BYTES].copy_from_slice(&unsafe { (address as *const [u8; BYTES]).read() });
-    u64::from_le_bytes(bytes)
+/// A register whose elements lie apart, at addresses that its user answers for.
+struct Scattered {
+    origin: usize,
+    /// The bytes from one line to the next, and from one position to the next.
+    line: usize,
+    position: usize,
+    run: usize,
 }
 
-#[inline(always)]
-unsafe fn write<const BYTES: usize>(address: usize, value: u64) {
-    // SAFETY: the caller answers for the address.
-    unsafe { (address as *mut u8).copy_from_nonoverlapping(value.to_le_bytes().as_ptr(), BYTES) };
+impl Scattered {
+    #[inline(always)]
+    fn address(&self, lane: usize, index: usize) -> usize {
+        self.origin + lane / QUAD * self.line + (lane % QUAD * self.run + index) * self.position
+    }
+
+    #[inline(always)]
+    unsafe fn load<S: Simd, T: Into<u64>>(&self, simd: S, row: &mut Row) {
+        for (chunk, values) in row[..WARP as usize].as_chunks_mut().0.iter_mut().enumerate() {
+            let mut words = u64x8::splat(simd, 0);
+            for index in 0..4usize.div_ceil(size_of::<T>()) {
+                let address = |lane| self.address(8 * chunk + lane, index) as *const T;
+                // SAFETY: the caller's promise.
+                let elements =
+                    u64x8::from_fn(simd, |lane| unsafe { address(lane).read_unaligned() }.into());
+                words |= elements << (8 * size_of::<T>() * index) as u32;
+            }
+            *values = *words;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T>(&self, row: &Row, cut: impl Fn(u64) -> T) {
+        for (lane, &value) in row[..WARP as usize].iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { (self.address(lane, 0) as *mut T).write_unaligned(cut(value)) };
+        }
+    }
 }
