@@ -1,7 +1,7 @@
 //! What the lanes of a warp compute together.
 //!
 //! The first argument is always each lane's member mask. The lanes that are there may hold several
-//! groups, and each lane sees only its own.
+//! groups, and each lane sees only its own. But as on a GPU, a shuffle reads any lane that is there.
 
 use super::matrix::Matrix;
 use super::{lanes, lanes_where};
@@ -53,7 +53,7 @@ impl WarpRoutine {
             WarpRoutine::Matrix(matrix) => unsafe { matrix.run(&args[1..], results) },
             WarpRoutine::Shuffle => each_lane(results, present, |lane| {
                 let source = args[2][lane] % u64::from(WARP);
-                if group(lane) >> source & 1 == 1 { args[1][source as usize] as u32 } else { 0 }
+                if present >> source & 1 == 1 { args[1][source as usize] as u32 } else { 0 }
             }),
             WarpRoutine::Ballot => {
                 let ballot = lanes_where(present, |lane| args[1][lane] != 0);

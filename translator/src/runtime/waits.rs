@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::block::Progress;
 use super::collectives::WarpRoutine;
@@ -94,40 +95,49 @@ impl Waiting<'_> {
             _ => None,
         };
         let waiting = lanes_where(live, |lane| collective(self, lane).is_some());
-        let (mut pending, mut released) = (waiting, false);
+        let (mut pending, mut complete) = (waiting, SmallVec::<[u32; 4]>::new());
         while let Some(lane) = lanes(pending).next() {
             let (kind, mask) = (collective(self, lane), self.members(first + lane));
             let alike =
                 |other| collective(self, other) == kind && self.members(first + other) == mask;
             let present = lanes_where(pending, alike);
-            if let Some(kind) = kind.filter(|_| mask & live & !present == 0) {
-                self.run(kind, first, present);
-                released = true;
-            }
             pending &= !present;
-        }
-        released || (waiting != 0 && self.settle_disagreeing(first, waiting, live))
-    }
-
-    /// Lanes at one instruction should agree on their masks, but a GPU does not make them.
-    fn settle_disagreeing(&mut self, first: usize, waiting: u32, live: u32) -> bool {
-        for lane in lanes(waiting) {
-            let present = lanes_where(waiting, |other| {
-                self.points[first + other] == self.points[first + lane]
-            });
-            let needed =
-                lanes(present).fold(0, |needed, other| needed | self.members(first + other));
-            if let (0, Some(WaitKind::Warp(kind))) =
-                (needed & live & !present, self.kind(first + lane))
-            {
-                self.run(kind, first, present);
-                return true;
+            if mask & live & !present == 0 {
+                // Groups that are at one instruction run it together.
+                let beside = |group: &&mut u32| {
+                    self.points[first + group.trailing_zeros() as usize]
+                        == self.points[first + lane]
+                };
+                match complete.iter_mut().find(beside) {
+                    Some(group) => *group |= present,
+                    None => complete.push(present),
+                }
             }
         }
-        false
+        if complete.is_empty() {
+            complete.extend(self.disagreeing(first, waiting, live));
+        }
+        complete.iter().for_each(|&present| self.run(first, present));
+        !complete.is_empty()
     }
 
-    fn run(&mut self, kind: Collective, first: usize, present: u32) {
+    /// The lanes at one instruction, if they name no others. They should agree on their masks, but a
+    /// GPU does not make them.
+    fn disagreeing(&self, first: usize, waiting: u32, live: u32) -> Option<u32> {
+        let beside = |lane| {
+            lanes_where(waiting, |other| self.points[first + other] == self.points[first + lane])
+        };
+        let needed = |present: u32| {
+            lanes(present).fold(0, |needed, lane| needed | self.members(first + lane))
+        };
+        lanes(waiting).map(beside).find(|&present| needed(present) & live & !present == 0)
+    }
+
+    fn run(&mut self, first: usize, present: u32) {
+        let Some(WaitKind::Warp(kind)) = self.kind(first + present.trailing_zeros() as usize)
+        else {
+            return;
+        };
         let code = self.code;
         let routine = match kind {
             Collective::Sync => &WarpRoutine::Sync,

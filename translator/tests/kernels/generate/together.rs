@@ -49,12 +49,13 @@ fn reduce_block(g: &mut Generator, scope: &Scope) {
 }
 
 /// A collective of the lanes in `mask`. The same `style` gives one that can meet it.
-fn collective(g: &mut Generator, scope: &Scope, mask: &str, style: u8) {
+/// A shuffle keeps within `reach` lanes, since which others are there depends on the schedule.
+fn collective(g: &mut Generator, scope: &Scope, mask: &str, reach: u32, style: u8) {
     let (to, value) = (g.register(), g.source(scope));
     match style % 11 {
         mode @ 0..4 => {
             let mode = ["up", "down", "bfly", "idx"][usize::from(mode)];
-            let segment = g.pick(&[0, 0, 0x1000, 0x1800]);
+            let segment = (32 - g.pick(&[32, 32, 16, 8]).min(reach)) << 8;
             let (by, bounds) = (g.operand(scope), segment | if mode == "up" { 0 } else { 31 });
             emit!(
                 g,
@@ -78,14 +79,14 @@ fn collective(g: &mut Generator, scope: &Scope, mask: &str, style: u8) {
 
 fn whole_warp(g: &mut Generator, scope: &Scope) {
     let style = g.rng.u8(..);
-    collective(g, scope, "-1", style);
+    collective(g, scope, "-1", 32, style);
 }
 
 /// Each tile of the warp has its own mask.
 fn tiles(g: &mut Generator, scope: &Scope) {
     let (size, style) = (g.pick(&[4, 8, 16]), g.rng.u8(..));
     emit!(g, "and.b32 %b, %t, {}; shl.b32 %b, {}, %b;", 32 - size, (1 << size) - 1);
-    collective(g, scope, "%b", style);
+    collective(g, scope, "%b", size, style);
 }
 
 /// The lanes that take a branch meet within it, after going their own ways.
@@ -94,7 +95,7 @@ fn some_lanes(g: &mut Generator, scope: &Scope) {
     g.condition(scope);
     emit!(g, "vote.sync.ballot.b32 {mask}, %p, -1; @!%p bra {end};");
     g.statements(&scope.divergent());
-    collective(g, scope, &mask, style);
+    collective(g, scope, &mask, 32, style);
     emit!(g, "{end}:");
 }
 
@@ -104,7 +105,7 @@ fn from_both_arms(g: &mut Generator, scope: &Scope) {
     let arm = |g: &mut Generator| {
         g.statements(&scope.divergent());
         match style {
-            ..11 => collective(g, scope, "-1", style),
+            ..11 => collective(g, scope, "-1", 32, style),
             11..15 => exchange(g, scope),
             _ => counted_barrier(g, scope),
         }
