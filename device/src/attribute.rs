@@ -5,8 +5,10 @@ use rouge_translator::abi::{MAX_THREADS as MAX_BLOCK_THREADS, WARP};
 
 use crate::Device;
 
-/// The version of CUDA that the driver and the runtime report.
-pub const CUDA_VERSION: u32 = 13000;
+/// The version of CUDA that the driver reports.
+pub const DRIVER_VERSION: u32 = 13050;
+/// The version that the runtime reports: the first with its ABI.
+pub const RUNTIME_VERSION: u32 = 13000;
 /// The compute capability, as major and minor.
 pub const CAPABILITY: (u32, u32) = (8, 0);
 pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -201,4 +203,18 @@ attributes! {
     HostVirtualMemoryManagementSupported = 145 => 1,
     HostAllocDmaBufSupported = 146 => 0,
     OnlyPartialHostNativeAtomicSupported = 147 => 0,
+    AtomicReductionSupported = 148 => 0,
+    LocalityDomainCount = 149 => 1,
+    MaxOversizedSharedMemoryPerBlock = 150 => 0,
+    D3D12CigStreamsSupported = 151 => 0,
+    DmaBufMmapSupported = 152 => 0,
+    LogicalEndpointUnicastSupported = 153 => 0,
+    LogicalEndpointMulticastSupported = 154 => 0,
+    LogicalEndpointCountedOpsSupported = 155 => 0,
+    LogicalEndpointUnicastAccessOnOwnerDeviceSupported = 156 => 0,
+    LocalityDomainMultiprocessorCount = 157 => device.multiprocessors(),
+    LogicalEndpointSupportedHandleTypes = 158 => 0,
+    VulkanCigStreamsSupported = 159 => 0,
+    TensorMapLargeTensorMinSize = 160 => 0,
+    GpuDirectRdmaWithLocalizedMemorySupported = 161 => 0,
 }

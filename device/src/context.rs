@@ -1,7 +1,7 @@
 //! A context: the owner of allocations, modules and streams, and the scope of a kernel's fault.
 //!
 //! A fault is *sticky*: the work that is still queued is dropped, and every later call fails with
-//! the same code until the context is reset. A reset keeps the context's identity but begins a new
+//! the same code. A primary context that is reset keeps its identity but begins a new
 //! *life*, in which the streams, events and modules of the old one are invalid.
 
 use std::collections::{HashMap, HashSet};
@@ -147,6 +147,11 @@ impl Context {
     /// Fails if the context is destroyed, or a kernel of its has faulted.
     pub fn check(&self) -> Result {
         Status::ContextIsDestroyed.unless(self.is_active())?;
+        self.check_failure()
+    }
+
+    /// Fails if a kernel of its has faulted.
+    pub fn check_failure(&self) -> Result {
         self.failure().map_or(Ok(()), |status| Err(status.into()))
     }
 
@@ -192,8 +197,9 @@ impl Context {
         self.output.flush();
     }
 
-    /// Waits for its work, and then frees all that it holds and forgets its fault.
-    pub fn reset(&self) {
+    /// Waits for its work, frees all that it holds, forgets its fault, and refuses further use. A
+    /// primary context comes back when it is next retained.
+    pub fn destroy(&self) {
         if let Err(error) = self.drain() {
             return tracing::error!("{error}");
         }
@@ -205,11 +211,6 @@ impl Context {
         self.textures.clear();
         *self.settings.lock() = Settings::default();
         self.failure.store(0, Relaxed);
-    }
-
-    /// Resets it, and refuses further use.
-    pub fn destroy(&self) {
-        self.reset();
         self.active.store(false, Relaxed);
     }
 
@@ -277,7 +278,7 @@ impl Context {
 
     /// Turns access to another device's memory on or off. Kernels can reach it either way.
     pub fn set_peer_access(&self, peer: &Context, enabled: bool) -> Result {
-        Status::InvalidDevice.unless(peer.device.ordinal() != self.device.ordinal())?;
+        Status::PeerAccessUnsupported.unless(peer.device.ordinal() != self.device.ordinal())?;
         let peers = &mut self.contents.lock().peers;
         match enabled {
             true => Status::PeerAccessAlreadyEnabled.unless(peers.insert(peer.id)),

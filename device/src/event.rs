@@ -56,6 +56,10 @@ impl Event {
         Arc::new(Event { context, life, timing, marker: Mutex::default(), counters })
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
     /// A handle by which another process can open it.
     pub fn export(&self) -> Result<SharedHandle> {
         let mapping = &self.counters.as_ref().ok_or(Status::InvalidResourceHandle)?.mapping;
@@ -76,8 +80,8 @@ impl Event {
 
     /// Makes it stand for all the work that its context has now.
     pub fn record_context(&self, context: &Arc<Context>) -> Result {
-        let (stream, pending) =
-            (Stream::new(context, StreamKind::NonBlocking, 0), context.order.lock().pending());
+        let stream = Stream::new(context, StreamKind::NonBlocking, 0);
+        let pending = context.order.lock().pending();
         stream.mark(&pending)?;
         self.record(&stream)
     }
@@ -92,6 +96,11 @@ impl Event {
             ));
         }
         stream.mark(self.marker().as_slice()).map(drop)
+    }
+
+    /// Makes all the later work of a context wait for it.
+    pub fn hold_up_context(&self, context: &Arc<Context>) -> Result {
+        self.hold_up(&Stream::new(context, StreamKind::Barrier, 0))
     }
 
     fn marker(&self) -> Option<Arc<Task>> {
@@ -123,6 +132,7 @@ impl Event {
     /// The milliseconds from `start` to this event, which are negative if that came later.
     pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
         self.context.check_life(self.life)?;
+        Status::InvalidResourceHandle.unless(Arc::ptr_eq(&self.context, &start.context))?;
         let marker = |event: &Event| event.marker().filter(|_| event.timing);
         let (from, to) = marker(start).zip(marker(self)).ok_or(Status::InvalidResourceHandle)?;
         let (from, to) = from.reached().zip(to.reached()).ok_or(Status::NotReady)?;

@@ -26,7 +26,7 @@ mod status;
 mod stream;
 pub mod texture;
 
-pub use attribute::{Attribute, CAPABILITY, CUDA_VERSION};
+pub use attribute::{Attribute, CAPABILITY, DRIVER_VERSION, RUNTIME_VERSION};
 pub use command::{Command, Condition, HostFunction, Word};
 pub use context::{Context, Limit, Settings};
 pub use error::{Error, Result, catch_panic};

@@ -144,7 +144,7 @@ impl Device {
             return false;
         }
         let mut retained = self.retained.lock();
-        *retained += u32::from(!holds());
+        *retained += u32::from(!self.retained_by_runtime.load(Acquire));
         self.primary().activate();
         self.retained_by_runtime.store(true, Release);
         true
@@ -155,6 +155,7 @@ impl Device {
         let mut retained = self.retained.lock();
         *retained = retained.checked_sub(1).ok_or(Status::DeviceUninitialized)?;
         if *retained == 0 {
+            self.retained_by_runtime.store(false, Release);
             self.primary().destroy();
         }
         Ok(())

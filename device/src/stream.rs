@@ -5,6 +5,7 @@
 //! Everything goes through [`Stream::enqueue`], the one place that knows those rules.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -25,6 +26,8 @@ pub enum StreamKind {
     /// It takes turns with the legacy stream.
     Blocking,
     NonBlocking,
+    /// Every stream waits for it.
+    Barrier,
 }
 
 pub struct Stream {
@@ -34,7 +37,7 @@ pub struct Stream {
     kind: StreamKind,
     /// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
     pub attributes: Mutex<Vec<(u32, [u64; 8])>>,
-    priority: i32,
+    priority: AtomicI32,
 }
 
 /// The last task of each of a context's streams that may still have work.
@@ -62,11 +65,14 @@ impl Order {
 
     /// What the next task of `stream` must wait for.
     fn before(&mut self, stream: &Stream) -> Tasks {
-        use StreamKind::{Blocking, Legacy};
+        use StreamKind::{Barrier, Blocking, Legacy};
         self.tails.retain(|tail| !tail.task.is_done());
         let orders = |tail: &&Tail| {
             tail.stream == stream.id
-                || matches!((tail.kind, stream.kind), (Legacy, Blocking) | (Blocking, Legacy))
+                || matches!(
+                    (tail.kind, stream.kind),
+                    (Legacy, Blocking) | (Blocking, Legacy) | (Barrier, _)
+                )
         };
         self.tails.iter().filter(orders).map(|tail| tail.task.clone()).collect()
     }
@@ -91,6 +97,10 @@ impl Order {
     }
 }
 
+fn clamp_priority(priority: i32) -> i32 {
+    priority.clamp(Stream::PRIORITIES.1, Stream::PRIORITIES.0)
+}
+
 impl Stream {
     /// The least and the greatest priority. Priorities are kept, but all streams share the CPUs
     /// alike.
@@ -103,7 +113,7 @@ impl Stream {
             life: context.life(),
             kind,
             attributes: Mutex::default(),
-            priority: priority.clamp(Stream::PRIORITIES.1, Stream::PRIORITIES.0),
+            priority: AtomicI32::new(clamp_priority(priority)),
         })
     }
 
@@ -120,7 +130,11 @@ impl Stream {
     }
 
     pub fn priority(&self) -> i32 {
-        self.priority
+        self.priority.load(Relaxed)
+    }
+
+    pub fn set_priority(&self, priority: i32) {
+        self.priority.store(clamp_priority(priority), Relaxed);
     }
 
     /// Fails if the stream's context has been reset, or has failed.

@@ -19,6 +19,15 @@ HEADER = """\
 #   ptds, ptsz  there is also a form with this suffix, for per-thread default streams
 #   abi12       libcudart.so.12 means something else by this name than libcudart.so.13 does"""
 DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
+# Their signatures are as in CUDA 12, but they give another version or another error code.
+CHANGED_RESULTS = (
+    "cudaRuntimeGetVersion",
+    "cudaGetDriverEntryPoint",
+    "__cudaLaunchKernel",
+    "cudaLaunchKernel",
+    "cudaLaunchKernelExC",
+    "cudaLaunchCooperativeKernel",
+)
 PER_THREAD = re.compile(r"(\w+)_(ptds|ptsz)$")
 
 
@@ -90,7 +99,8 @@ def runtime(old: Path, new: Path) -> dict[str, list[str]]:
     for name, signature in runtime_signatures(new).items():
         if name in old_symbols and before.get(name) != signature:
             notes[name].append("abi12")
-    notes["cudaRuntimeGetVersion"].append("abi12")
+    for name in CHANGED_RESULTS:
+        notes[name].append("abi12")
     return notes
 
 

@@ -32,9 +32,11 @@ struct Enclosure<'a> {
     /// Where to go on afterwards. It holds the floating-point mode and the signal mask too.
     outside: MaybeUninit<libc::ucontext_t>,
     traps: bool,
-    /// The address that could not be accessed.
-    fault: Option<usize>,
+    fault: Option<Fault>,
 }
+
+/// The address that could not be accessed, if the processor tells it.
+type Fault = Option<usize>;
 
 unsafe extern "C" {
     fn fesetenv(environment: *const libc::c_void) -> libc::c_int;
@@ -59,16 +61,17 @@ fn run<T>(traps: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let stack = spare.map_or_else(|| Mapping::sparse(STACK_SIZE), Ok)?;
     let (mut body, mut result) = (Some(body), None);
     let fault = switch(&stack, traps, &mut || result = body.take().map(catch_panic));
-    let overflowed = fault.is_some_and(|address| stack.is_just_below(address as u64));
+    let cause = fault.map(|address| match address {
+        Some(address) if stack.is_just_below(address as u64) => "the stack overflowed".into(),
+        Some(address) => format!("illegal access to {address:#x}"),
+        None => "illegal access to an address that no memory can have".into(),
+    });
     STACKS.lock().push(stack);
-    result.unwrap_or_else(|| match fault.unwrap_or_default() {
-        _ if overflowed => Err(Status::IllegalAddress.because("the stack overflowed")),
-        address => Err(Status::IllegalAddress.because(format!("illegal access to {address:#x}"))),
-    })
+    result.unwrap_or_else(|| Err(Status::IllegalAddress.because(cause.unwrap_or_default())))
 }
 
-/// Calls `body` on `stack`, and returns the address of the fault that ended it, if one did.
-fn switch(stack: &Mapping, traps: bool, body: &mut dyn FnMut()) -> Option<usize> {
+/// Calls `body` on `stack`, and returns the fault that ended it, if one did.
+fn switch(stack: &Mapping, traps: bool, body: &mut dyn FnMut()) -> Option<Fault> {
     let mut enclosure = Enclosure { body, outside: MaybeUninit::uninit(), traps, fault: None };
     let enclosure = &raw mut enclosure;
     let outer = CURRENT.replace(enclosure.cast());
@@ -102,18 +105,17 @@ extern "C" fn enter() {
     }
 }
 
-/// Leaves the current enclosure because of a fault at `address`. Returns if there is none that
-/// traps.
+/// Leaves the current enclosure because of a fault. Returns if there is none that traps.
 ///
 /// # Safety
 ///
 /// Only the handler of a fault on this thread may call it.
-pub(super) unsafe fn escape(address: usize) {
+pub(super) unsafe fn escape(fault: Fault) {
     let enclosure = CURRENT.get();
     // SAFETY: a current enclosure is alive, and its `switch` is suspended in `outside`.
     unsafe {
         if !enclosure.is_null() && (*enclosure).traps {
-            (*enclosure).fault = Some(address);
+            (*enclosure).fault = Some(fault);
             libc::setcontext((*enclosure).outside.as_ptr());
         }
     }

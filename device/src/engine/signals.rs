@@ -80,7 +80,8 @@ unsafe extern "C" fn link<const INDEX: usize>(
         // A program's handler that takes no `info` may call this one without it.
         let is_fault = !info.is_null() && (*info).si_code > 0;
         if is_fault {
-            enclosure::escape((*info).si_addr() as usize);
+            let has_address = (*info).si_code != libc::SI_KERNEL;
+            enclosure::escape(has_address.then(|| (*info).si_addr() as usize));
         }
         match theirs.sa_sigaction {
             libc::SIG_IGN if !is_fault => {}

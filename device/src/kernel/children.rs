@@ -131,7 +131,7 @@ impl Children {
             ("EventRecord" | "EventRecordWithFlags", _) => Ok(()),
             ("GetDevice", &[out]) => store(out, context.device().ordinal()),
             ("GetDeviceCount", &[out]) => store(out, platform().devices().len() as u32),
-            ("RuntimeGetVersion", &[out]) => store(out, crate::CUDA_VERSION),
+            ("RuntimeGetVersion", &[out]) => store(out, crate::RUNTIME_VERSION),
             ("DeviceGetCacheConfig", &[out]) => store(out, context.settings().cache_preference),
             ("DeviceGetAttribute", &[out, code, _]) => Attribute::from_code(code as u32)
                 .ok_or_else(invalid)

@@ -47,8 +47,8 @@ pub enum FunctionAttribute {
     CacheMode,
     MaxDynamicShared,
     Carveout,
-    /// Any of those about clusters, which this device has none of.
-    Cluster,
+    /// Any of those about clusters and other features that this device lacks. It is zero.
+    Absent,
 }
 
 impl FunctionAttribute {
@@ -57,7 +57,7 @@ impl FunctionAttribute {
         use FunctionAttribute::*;
         let sizes = [MaxThreads, SharedSize, ConstSize, LocalSize, Registers];
         let others = [PtxVersion, BinaryVersion, CacheMode, MaxDynamicShared, Carveout];
-        sizes.into_iter().chain(others).chain([Cluster; 6]).nth(code as usize)
+        sizes.into_iter().chain(others).chain([Absent; 8]).nth(code as usize)
     }
 }
 
@@ -97,7 +97,7 @@ impl Kernel {
             FunctionAttribute::Registers => REGISTERS,
             FunctionAttribute::PtxVersion => program.module().target.sm,
             FunctionAttribute::BinaryVersion => CAPABILITY.0 * 10 + CAPABILITY.1,
-            FunctionAttribute::CacheMode | FunctionAttribute::Cluster => 0,
+            FunctionAttribute::CacheMode | FunctionAttribute::Absent => 0,
             FunctionAttribute::MaxDynamicShared => {
                 let default = || DEFAULT_SHARED.saturating_sub(facts().shared_size);
                 preferences.max_dynamic_shared.unwrap_or_else(default)
@@ -116,7 +116,7 @@ impl Kernel {
             FunctionAttribute::Carveout if (-1..=100).contains(&value) => {
                 into.carveout = Some(value)
             }
-            FunctionAttribute::Cluster if value == 0 => {}
+            FunctionAttribute::Absent if value == 0 => {}
             _ => return Err(Status::InvalidValue.into()),
         }
         Ok(())

@@ -51,7 +51,10 @@ impl Host for Services {
 
     fn free(&self, address: u64) -> Result<(), Fault> {
         let message = || format!("free({address:#x}) of memory that malloc did not give");
-        self.context.heap.free(address).ok_or_else(|| Fault::new(FaultKind::Trap, message()))
+        self.context
+            .heap
+            .free(address)
+            .ok_or_else(|| Fault::new(FaultKind::IllegalAddress, message()))
     }
 
     fn call(

@@ -96,8 +96,11 @@ impl Library {
         }))
     }
 
-    /// Fails at the first function whose body is malformed.
-    pub fn check_syntax(&self) -> Result {
+    /// Fails at the first name that is not defined, or function whose body is malformed.
+    pub fn check(&self) -> Result {
+        if let Some(name) = self.source.program.module().undefined().next() {
+            return Err(Status::InvalidPtx.because(format!("undefined reference to `{name}`")));
+        }
         enclose(|| {
             self.source.program.module().check().map_err(|it| Status::InvalidPtx.because(it))
         })

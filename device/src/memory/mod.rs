@@ -16,6 +16,7 @@ pub mod virtual_memory;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use advice::{Advice, Location, RangeAdvice};
 pub use arena::ALIGNMENT;
@@ -50,6 +51,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Where memory of this kind is said to be, if it belongs to `device`.
+    pub fn location(self, device: &Device) -> Location {
+        if self == Kind::Device { Location::Device(device.ordinal()) } else { Location::Host }
+    }
+
     /// A new block that suits the kind.
     pub(crate) fn block(self, size: u64) -> Result<Block> {
         if self == Kind::Device { &arena::DEVICE } else { &arena::HOST }.allocate(size)
@@ -66,6 +72,8 @@ pub struct Allocation {
     context: Option<Arc<Context>>,
     origin: Origin,
     advice: Mutex<advice::Pages>,
+    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, which is only kept to be read back.
+    pub synchronous: AtomicBool,
 }
 
 /// Where an allocation's memory is from, which decides how it may be freed.
@@ -84,7 +92,8 @@ enum Origin {
 impl Allocation {
     fn new(start: Address, size: u64, kind: Kind, device: &'static Device, origin: Origin) -> Self {
         let (id, range) = (unique_id(), start..start + size);
-        Allocation { id, range, kind, device, context: None, origin, advice: Mutex::default() }
+        let (advice, synchronous) = (Mutex::default(), AtomicBool::new(kind == Kind::Managed));
+        Allocation { id, range, kind, device, context: None, origin, advice, synchronous }
     }
 
     fn owned(start: Address, size: u64, kind: Kind, owner: &Arc<Context>, origin: Origin) -> Self {
@@ -221,7 +230,7 @@ fn release(
 
 /// Makes memory of the program's own known, with `cuMemHostAlloc` flags.
 pub fn register(context: &Arc<Context>, start: Address, size: u64, flags: u32) -> Result {
-    Status::InvalidValue.unless(start != 0 && size > 0 && start.checked_add(size).is_some())?;
+    Status::InvalidValue.unless(size > 0 && mapping::is_mapped(start, size))?;
     Status::InvalidValue
         .unless(find(start).is_none_or(|it| matches!(it.origin, Origin::Registered)))?;
     let allocation = Allocation::owned(start, size, Kind::Host(flags), context, Origin::Registered);

@@ -51,9 +51,11 @@ impl PoolAttribute {
 
 pub struct Pool {
     device: &'static Device,
-    kind: Kind,
+    pub kind: Kind,
     /// The most bytes that it may have out at once.
-    capacity: u64,
+    pub capacity: Option<u64>,
+    /// Whether it was made to be shared with other processes.
+    pub exportable: bool,
     permanent: bool,
     destroyed: AtomicBool,
     state: Mutex<State>,
@@ -97,18 +99,20 @@ impl Gauge {
 
 impl Pool {
     /// A pool that lends at most `capacity` bytes at a time, if that is given.
-    pub fn new(device: &'static Device, kind: Kind, capacity: Option<u64>) -> Arc<Pool> {
-        Pool::with(device, kind, capacity.unwrap_or(u64::MAX), false)
+    pub fn new(
+        device: &'static Device,
+        kind: Kind,
+        capacity: Option<u64>,
+        exportable: bool,
+    ) -> Arc<Pool> {
+        let (destroyed, state) = Default::default();
+        Arc::new(Pool { device, kind, capacity, exportable, permanent: false, destroyed, state })
     }
 
     /// A default pool, which cannot be destroyed.
     pub fn permanent(device: &'static Device, kind: Kind) -> Arc<Pool> {
-        Pool::with(device, kind, u64::MAX, true)
-    }
-
-    fn with(device: &'static Device, kind: Kind, capacity: u64, permanent: bool) -> Arc<Pool> {
-        let (destroyed, state) = Default::default();
-        Arc::new(Pool { device, kind, capacity, permanent, destroyed, state })
+        let (capacity, exportable, destroyed, state) = Default::default();
+        Arc::new(Pool { device, kind, capacity, exportable, permanent: true, destroyed, state })
     }
 
     pub fn device(&self) -> &'static Device {
@@ -132,7 +136,8 @@ impl Pool {
     pub fn allocate(self: &Arc<Self>, size: u64, stream: &Stream) -> Result<Address> {
         stream.check()?;
         let used = self.state.lock().used.now;
-        Status::MemoryAllocation.unless(size <= self.capacity.saturating_sub(used))?;
+        Status::MemoryAllocation
+            .unless(size <= self.capacity.unwrap_or(u64::MAX).saturating_sub(used))?;
         let block = match self.reuse(size, stream) {
             Some(block) => block,
             None => self.grow(size).or_else(|_| empty_pools().and_then(|()| self.grow(size)))?,
@@ -242,12 +247,8 @@ impl Pool {
 
     /// What a location has been granted. Kernels can reach the memory whatever this says.
     pub fn access(&self, location: Location) -> Access {
-        let home = match self.kind {
-            Kind::Device => Location::Device(self.device.ordinal()),
-            _ => Location::Host,
-        };
         let granted = self.state.lock().grants.get(&location).copied().unwrap_or_default();
-        if location == home { Access::ReadWrite } else { granted }
+        if location == self.kind.location(self.device) { Access::ReadWrite } else { granted }
     }
 
     /// Grants a location access.

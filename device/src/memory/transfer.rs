@@ -160,6 +160,7 @@ impl Transfer {
         let sizes = [to.address, to.pitch, to.slice_pitch, extent[0]];
         Status::InvalidValue
             .unless(sizes.iter().all(|size| size.is_multiple_of(pattern.size())))?;
+        Status::InvalidValue.unless(extent[1] <= 1 || extent[0] <= to.pitch)?;
         Transfer::new(to, Source::Pattern(pattern), extent)
     }
 

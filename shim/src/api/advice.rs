@@ -58,11 +58,18 @@ impl MemLocation {
     }
 }
 
+mirrors! {
+    MemLocation { == "CUmemLocation" | "cudaMemLocation", kind = "type", id = "id" }
+}
+
 exports! {
     cuMemAdvise_v2 | cudaMemAdvise | cudaMemAdvise_v2 => advise,
     cuMemAdvise | cudaMemAdvise@12 => advise_by_ordinal,
     cuMemPrefetchAsync_v2 | cudaMemPrefetchAsync | cudaMemPrefetchAsync_v2 => prefetch,
     cuMemPrefetchAsync | cudaMemPrefetchAsync@12 => prefetch_by_ordinal,
+    cuMemPrefetchBatchAsync | cudaMemPrefetchBatchAsync => prefetch_batch,
+    cuMemDiscardAndPrefetchBatchAsync | cudaMemDiscardAndPrefetchBatchAsync => prefetch_batch,
+    cuMemDiscardBatchAsync | cudaMemDiscardBatchAsync => discard_batch,
     cuMemRangeGetAttribute | cudaMemRangeGetAttribute => range_attribute,
     cuMemRangeGetAttributes | cudaMemRangeGetAttributes => range_attributes,
     cuStreamAttachMemAsync | cudaStreamAttachMemAsync => attach,
@@ -97,6 +104,33 @@ fn prefetch(
 
 fn prefetch_by_ordinal(start: Address, size: u64, ordinal: i32, stream: Arc<Stream>) -> Result {
     prefetch(start, size, MemLocation::of_ordinal(ordinal), 0, stream)
+}
+
+/// Each location is for the ranges from its index up to the next location's.
+fn prefetch_batch(
+    starts: Array<Address>,
+    sizes: Array<u64>,
+    count: usize,
+    locations: Array<MemLocation>,
+    indices: Array<usize>,
+    location_count: usize,
+    flags: u64,
+    stream: Arc<Stream>,
+) -> Result {
+    let places = indices.take(location_count)?.iter().zip(locations.take(location_count)?);
+    for (index, (&start, &size)) in starts.take(count)?.iter().zip(sizes.take(count)?).enumerate() {
+        let (_, &location) =
+            places.clone().rfind(|it| *it.0 <= index).ok_or(Status::InvalidValue)?;
+        prefetch(start, size, location, flags as u32, stream.clone())?;
+    }
+    Ok(())
+}
+
+/// Discarded memory may hold anything, so it keeps what it has.
+fn discard_batch(starts: Array<Address>, sizes: Array<u64>, count: usize, flags: u64) -> Result {
+    check_flags(flags, 0)?;
+    let mut ranges = starts.take(count)?.iter().zip(sizes.take(count)?);
+    ranges.try_for_each(|(&start, &size)| RangeAdvice::of(start, size).map(drop))
 }
 
 fn range_attribute(

@@ -17,7 +17,7 @@ const API_VERSION: u32 = 3020;
 /// `CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE`
 const FOUR_BYTE_BANKS: u32 = 1;
 
-coded!(Limit => UnsupportedLimit);
+coded!(Limit => InvalidValue);
 
 exports! {
     cuCtxCreate | cuCtxCreate_v2 => create,
@@ -117,7 +117,7 @@ fn release_primary(device: &'static Device) -> Result {
 }
 
 fn reset_primary(device: &'static Device) -> Result {
-    device.primary().reset();
+    device.primary().destroy();
     forget_stale();
     Ok(())
 }

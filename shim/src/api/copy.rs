@@ -75,6 +75,7 @@ exports! {
     cudaMemcpyFromSymbolAsync => later!(from_symbol, to, symbol, size, offset, direction),
     cudaMemcpy2D => now!(rows, to, to_pitch, from, from_pitch, width, height, direction),
     cudaMemcpy2DAsync => later!(rows, to, to_pitch, from, from_pitch, width, height, direction),
+    cuMemcpyWithAttributesAsync | cudaMemcpyWithAttributesAsync => with_attributes,
     cuMemcpyBatchAsync_v2 | cudaMemcpyBatchAsync => batch,
     cuMemcpyBatchAsync | cudaMemcpyBatchAsync@12 => batch_with_failure_index,
 
@@ -175,6 +176,7 @@ fn rows(
     height: u64,
     direction: Direction,
 ) -> Result<Transfer> {
+    Status::InvalidValue.unless(height != 1 || width <= to_pitch.min(from_pitch))?;
     let (to, from) = (
         Pitched::rows(to, to_pitch, direction.to),
         Pitched::rows(from, from_pitch, direction.from),
@@ -182,7 +184,11 @@ fn rows(
     Transfer::copy(to, from, [width, height, 1])
 }
 
-/// The attributes of a batch only allow more than a plain copy does, so they need no reading.
+/// Attributes only allow more than a plain copy does, so they need no reading.
+fn with_attributes(to: Address, from: Address, size: u64, _: u64, stream: Arc<Stream>) -> Result {
+    stream.transfer_async(unified(to, from, size)?)
+}
+
 fn batch(
     to: Array<Address>,
     from: Array<Address>,

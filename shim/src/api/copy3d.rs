@@ -107,6 +107,20 @@ struct BatchCopy {
 
 plain!(Triple, PitchedPointer, Copy3d, Parameters3d, PeerParameters);
 
+mirrors! {
+    Copy3d {
+        == "CUDA_MEMCPY3D" | "CUDA_MEMCPY3D_PEER", from.memory_type = "srcMemoryType",
+        from.array = "srcArray", from.pitch = "srcPitch", to = "dstXInBytes", extent = "WidthInBytes"
+    }
+    Parameters3d {
+        == "cudaMemcpy3DParms", from.pointer = "srcPtr", to = "dstArray", extent = "extent", kind = "kind"
+    }
+    PeerParameters {
+        == "cudaMemcpy3DPeerParms", from_device = "srcDevice", to = "dstArray", extent = "extent"
+    }
+    BatchCopy { == "CUDA_MEMCPY3D_BATCH_OP" | "cudaMemcpy3DBatchOp", to = "dst", extent = "extent" }
+}
+
 exports! {
     cudaMalloc3D => allocate,
     cudaMemset3D => now!(fill, to, value, extent),

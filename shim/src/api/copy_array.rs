@@ -37,6 +37,13 @@ struct Copy2d {
 
 plain!(Copy2d);
 
+mirrors! {
+    Copy2d {
+        == "CUDA_MEMCPY2D", from.memory_type = "srcMemoryType", from.array = "srcArray",
+        to = "dstXInBytes", width = "WidthInBytes"
+    }
+}
+
 exports! {
     cuMemcpy2D_v2 | cuMemcpy2DUnaligned_v2 => now!(Copy2d::transfer, copy),
     cuMemcpy2DAsync_v2 => later!(Copy2d::transfer, copy),

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use rouge_device::{CUDA_VERSION, Platform, Result, Status};
+use rouge_device::{DRIVER_VERSION, Platform, RUNTIME_VERSION, Result, Status};
 
 use super::check_flags;
 use crate::exports::Export;
@@ -24,21 +24,23 @@ pub enum Lookup {
 
 exports! {
     cuInit => |flags: u32| check_flags(flags, 0).and_then(|()| Platform::init().map(drop)),
-    cuDriverGetVersion | cudaDriverGetVersion | cudaRuntimeGetVersion => |out: Out<u32>| out.set(CUDA_VERSION),
-    cudaRuntimeGetVersion@12 => |out: Out<u32>| out.set(CUDA_12_VERSION),
+    cuDriverGetVersion | cudaDriverGetVersion => |out: Out<u32>| out.set(DRIVER_VERSION),
+    cudaRuntimeGetVersion | cudaRuntimeGetVersion@12 => |out: Out<u32>| out.set(runtime_version()),
     cuGetProcAddress => get_proc_address_v1,
     cuGetProcAddress_v2 | cudaGetDriverEntryPointByVersion => get_proc_address,
-    cudaGetDriverEntryPoint => get_entry_point,
+    cudaGetDriverEntryPoint | cudaGetDriverEntryPoint@12 => get_entry_point,
     cuGetExportTable | cudaGetExportTable => refuse_export_table,
     cuProfilerStart | cuProfilerStop | cudaProfilerStart | cudaProfilerStop => super::nothing_to_do,
+}
+
+fn runtime_version() -> u32 {
+    if Call::current().is_cuda_12 { CUDA_12_VERSION } else { RUNTIME_VERSION }
 }
 
 /// The newest variant of a driver function that a program of `version` knows.
 pub fn look_up(name: &str, version: u32, per_thread: bool) -> Result<&'static Export, Lookup> {
     let is_variant = |export: &&Export| {
-        let rest = export.function().strip_prefix(name);
-        export.api() == Api::Driver
-            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("_v"))
+        export.api() == Api::Driver && export.function().split("_v").next() == Some(name)
     };
     let mut variants = Export::starting_with(name).filter(is_variant).peekable();
     variants.peek().ok_or(Lookup::NoSuchSymbol)?;
@@ -53,7 +55,7 @@ fn get_proc_address(
     flags: u64,
     status: Option<Out<Lookup>>,
 ) -> Result {
-    Status::InvalidValue.unless(flags <= PER_THREAD)?;
+    Status::InvalidValue.unless(flags <= PER_THREAD && version / 1000 <= DRIVER_VERSION / 1000)?;
     let per_thread = flags == PER_THREAD || flags == 0 && Call::current().per_thread;
     let found = look_up(&name.to_string_lossy(), version, per_thread);
     Out::offer(status, found.err().unwrap_or(Lookup::Found))?;
@@ -71,7 +73,7 @@ fn get_entry_point(
     flags: u64,
     status: Option<Out<Lookup>>,
 ) -> Result {
-    get_proc_address(name, out, CUDA_12_VERSION, flags, status)
+    get_proc_address(name, out, runtime_version(), flags, status)
 }
 
 /// NVIDIA's libraries ask for tables of private functions, which Rouge does not have.

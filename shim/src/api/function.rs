@@ -42,6 +42,10 @@ arg!(|raw: Handle<Function>| -> Arc<Function> { function(raw) });
 arg!(|raw: SharedForBlock| -> SharedForBlock { Ok(raw) });
 coded!(FunctionAttribute => InvalidValue);
 
+mirrors! {
+    FunctionAttributes { <= "cudaFuncAttributes" }
+}
+
 exports! {
     cudaGetKernel => |out: Out<_>, kernel: Arc<Kernel>| out.set(Handle::new(&kernel)),
     cuKernelGetFunction | cudaGetFuncBySymbol => |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function)),
@@ -49,6 +53,7 @@ exports! {
     cuFuncGetModule => |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function.module()?)),
     cuFuncGetName | cuKernelGetName | cudaFuncGetName => name,
     cuFuncGetParamInfo | cuKernelGetParamInfo | cudaFuncGetParamInfo => parameter,
+    cuFuncGetParamCount | cuKernelGetParamCount | cudaFuncGetParamCount => parameter_count,
     cuFuncIsLoaded => |out: Out<u32>, _: Arc<Function>| out.set(1),
     cuFuncLoad => |function: Arc<Function>| function.check(),
 
@@ -69,6 +74,10 @@ exports! {
 
 fn name(out: Out<usize>, kernel: Arc<Kernel>) -> Result {
     out.set(kernel.name().as_ptr() as usize)
+}
+
+fn parameter_count(kernel: Arc<Kernel>, out: Out<usize>) -> Result {
+    out.set(kernel.signature().params.len())
 }
 
 fn parameter(

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use rouge_device::{Library, Result, Status};
+use rouge_ptx::LoadError;
 use rouge_ptx::image::{self, Extent};
 
 use crate::ffi::{Array, Out};
@@ -13,6 +14,8 @@ use crate::ffi::{Array, Out};
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
 /// The version of a wrapper that lists the objects of a `-rdc=true` program.
 const LINKED_WRAPPER: u32 = 2;
+/// The directive that makes a text PTX.
+const VERSION: &[u8] = b".version";
 
 /// `__fatBinC_Wrapper_t`
 #[repr(C)]
@@ -54,12 +57,16 @@ pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
     }
 }
 
-/// Loads an image. Bare PTX may have been written by hand, so all its syntax is checked now.
+/// Loads an image. Bare PTX may have been written by hand, so all of it is checked now.
 pub fn load_bytes(image: &[u8]) -> Result<Arc<Library>> {
-    let library = Library::load(image)?;
-    if image.first().is_some_and(|byte| matches!(byte, b'/' | b'.') || byte.is_ascii_whitespace()) {
-        library.check_syntax()?;
+    if image::length(|count| image.get(..count).unwrap_or_default())? != Extent::UntilNul {
+        return Library::load(image);
     }
+    if !image.windows(VERSION.len()).any(|word| word == VERSION) {
+        return Err(LoadError::Unrecognized.into());
+    }
+    let library = Library::load(image)?;
+    library.check()?;
     Ok(library)
 }
 
@@ -133,4 +140,8 @@ impl Log {
         let written = self.buffer.and_then(|buffer| buffer.set_text(text, self.capacity).ok());
         Out::offer(self.length, written.unwrap_or(0))
     }
+}
+
+mirrors! {
+    Wrapper { == "__fatBinC_Wrapper_t", fatbin = "data", objects = "filename_or_fatbins" }
 }

@@ -51,12 +51,25 @@ thread_local! {
 
 plain!(Dim3, Config<u32>, Config<u64>);
 
+mirrors! {
+    LaunchAttribute { == "CUlaunchAttribute", value = "value" }
+    LaunchAttribute { == "cudaLaunchAttribute", value = "val" }
+    Config<u32> {
+        == "CUlaunchConfig", block = "blockDimX", dynamic_shared = "sharedMemBytes",
+        stream = "hStream", attributes = "attrs", attribute_count = "numAttrs"
+    }
+    Config<u64> {
+        == "cudaLaunchConfig_t", block = "blockDim", dynamic_shared = "dynamicSmemBytes",
+        stream = "stream", attributes = "attrs", attribute_count = "numAttrs"
+    }
+}
+
 exports! {
     __cudaPushCallConfiguration => push_configuration,
     __cudaPopCallConfiguration => pop_configuration,
-    __cudaLaunchKernel | cudaLaunchKernel => runtime_launch::<false>,
-    cudaLaunchCooperativeKernel => runtime_launch::<true>,
-    cudaLaunchKernelExC => |config: &Config<u64>, function, params| config.launch(function, params, Pointers::NULL),
+    __cudaLaunchKernel | __cudaLaunchKernel@12 | cudaLaunchKernel | cudaLaunchKernel@12 => runtime_launch::<false>,
+    cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel@12 => runtime_launch::<true>,
+    cudaLaunchKernelExC | cudaLaunchKernelExC@12 => |config: &Config<u64>, function, params| config.launch(function, params, Pointers::NULL),
     cuLaunchKernel => driver_launch::<false>,
     cuLaunchCooperativeKernel => |function, gx, gy, gz, bx, by, bz, shared, stream, params| {
         driver_launch::<true>(function, gx, gy, gz, bx, by, bz, shared, stream, params, Pointers::NULL)
@@ -177,6 +190,11 @@ pub fn arguments(kernel: &Kernel, params: Pointers, extra: Pointers) -> Result<V
     let mut bytes = vec![0; signature.size];
     if let Some(buffer) = packed_buffer(extra)? {
         Status::InvalidValue.unless(params.is_null())?;
+        // The buffer may be a structure, with padding at its end.
+        if buffer.len() > bytes.len().next_multiple_of(16) {
+            let cause = format!("`{kernel}` takes {} bytes, not {}", bytes.len(), buffer.len());
+            return Err(Status::LaunchOutOfResources.because(cause));
+        }
         let size = buffer.len().min(bytes.len());
         bytes[..size].copy_from_slice(&buffer[..size]);
         return Ok(bytes);

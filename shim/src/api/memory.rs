@@ -12,6 +12,10 @@ const DEVICE_MAP: u32 = 2;
 
 plain!(SharedHandle);
 
+mirrors! {
+    SharedHandle { == "CUipcMemHandle" | "CUipcEventHandle" | "CUmemPoolPtrExportData" }
+}
+
 exports! {
     cuMemGetInfo_v2 | cudaMemGetInfo => info,
     cuMemAlloc_v2 | cudaMalloc => |out: Out<_>, size: u64| allocate(out, Kind::Device, size),

@@ -20,6 +20,9 @@ macro_rules! subjects {
     };
 }
 
+#[cfg(test)]
+mod coverage;
+
 mod advice;
 mod capture;
 mod context;

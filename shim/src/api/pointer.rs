@@ -1,5 +1,7 @@
 //! What is known of an address.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use rouge_device::memory::{self, Allocation, Kind};
 use rouge_device::{Address, Result, Status};
 
@@ -17,6 +19,13 @@ pub struct PointerAttributes {
     pub device: i32,
     pub device_pointer: Address,
     pub host_pointer: Address,
+}
+
+mirrors! {
+    PointerAttributes {
+        <= "cudaPointerAttributes",
+        device = "device", device_pointer = "devicePointer", host_pointer = "hostPointer"
+    }
 }
 
 exports! {
@@ -40,29 +49,46 @@ fn runtime_attributes(out: Out<PointerAttributes>, address: Address) -> Result {
     out.set(PointerAttributes { memory_type, device, device_pointer, host_pointer })
 }
 
+const CONTEXT: u32 = 1;
+const MEMORY_TYPE: u32 = 2;
+const DEVICE_POINTER: u32 = 3;
 const HOST_POINTER: u32 = 4;
 const SYNC_MEMOPS: u32 = 6;
+const BUFFER_ID: u32 = 7;
+const IS_MANAGED: u32 = 8;
 const DEVICE_ORDINAL: u32 = 9;
+const IS_IPC_CAPABLE: u32 = 10;
+const RANGE_START: u32 = 11;
+const RANGE_SIZE: u32 = 12;
+const IS_MAPPED: u32 = 13;
+const HANDLE_TYPES: u32 = 14;
+const IS_RDMA_CAPABLE: u32 = 15;
+const ACCESS_FLAGS: u32 = 16;
+const POOL: u32 = 17;
+const MAPPING_SIZE: u32 = 18;
+const MAPPING_START: u32 = 19;
+const BLOCK_ID: u32 = 20;
+const CAN_DECOMPRESS: u32 = 21;
 
 /// The value of a `CUpointer_attribute` for an address in an allocation.
 fn value(attribute: u32, address: Address, allocation: &Allocation) -> u64 {
     let kind = allocation.kind();
     match attribute {
-        1 => allocation.context().map_or(0, |context| Handle::of(context).0 as u64),
-        // The memory type: host or device.
-        2 => 2 - u64::from(matches!(kind, Kind::Host(_))),
-        3 => address,
+        CONTEXT => allocation.context().map_or(0, |context| Handle::of(context).0 as u64),
+        MEMORY_TYPE if matches!(kind, Kind::Host(_)) => 1,
+        MEMORY_TYPE => 2,
+        DEVICE_POINTER => address,
         HOST_POINTER if kind != Kind::Device => address,
-        // Copies are always synchronous enough, and all memory is mapped.
-        SYNC_MEMOPS | 13 => 1,
-        7 | 20 => allocation.id(),
-        8 => (kind == Kind::Managed).into(),
+        SYNC_MEMOPS => allocation.synchronous.load(Relaxed).into(),
+        BUFFER_ID | BLOCK_ID => allocation.id(),
+        IS_MANAGED => (kind == Kind::Managed).into(),
         DEVICE_ORDINAL => allocation.device().ordinal().into(),
-        10 => allocation.is_shareable().into(),
-        11 | 19 => allocation.range().start,
-        12 | 18 => allocation.size(),
-        16 => allocation.access() as u64,
-        17 => allocation.pool().map_or(0, |pool| Handle::new(pool).0 as u64),
+        IS_IPC_CAPABLE => allocation.is_shareable().into(),
+        RANGE_START | MAPPING_START => allocation.range().start,
+        RANGE_SIZE | MAPPING_SIZE => allocation.size(),
+        IS_MAPPED => 1,
+        ACCESS_FLAGS => allocation.access() as u64,
+        POOL => allocation.pool().map_or(0, |pool| Handle::new(pool).0 as u64),
         _ => 0,
     }
 }
@@ -70,8 +96,10 @@ fn value(attribute: u32, address: Address, allocation: &Allocation) -> u64 {
 /// Stores a value in the type that its attribute has.
 fn store(out: Out<u8>, attribute: u32, value: u64) -> Result {
     match attribute {
-        1 | 3 | 4 | 7 | 11 | 12 | 14 | 17..=20 => out.cast().set(value),
-        2 | 6 | 8..=10 | 13 | 15 | 16 | 21 => out.cast().set(value as u32),
+        CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START | RANGE_SIZE
+        | HANDLE_TYPES | POOL | MAPPING_SIZE | MAPPING_START | BLOCK_ID => out.cast().set(value),
+        MEMORY_TYPE | SYNC_MEMOPS | IS_MANAGED | DEVICE_ORDINAL | IS_IPC_CAPABLE | IS_MAPPED
+        | IS_RDMA_CAPABLE | ACCESS_FLAGS | CAN_DECOMPRESS => out.cast().set(value as u32),
         _ => Err(Status::InvalidValue.into()),
     }
 }
@@ -104,7 +132,8 @@ fn get_attributes(
     Ok(())
 }
 
-fn set_attribute(_: &u8, attribute: u32, address: Address) -> Result {
-    allocation(address)?;
-    Status::InvalidValue.unless(attribute == SYNC_MEMOPS)
+fn set_attribute(value: &u8, attribute: u32, address: Address) -> Result {
+    Status::InvalidValue.unless(attribute == SYNC_MEMOPS)?;
+    allocation(address)?.synchronous.store(*value != 0, Relaxed);
+    Ok(())
 }

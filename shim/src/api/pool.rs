@@ -35,6 +35,13 @@ plain!(PoolProperties);
 handled!(Pool => InvalidValue);
 coded!(PoolAttribute => InvalidValue);
 
+mirrors! {
+    PoolProperties {
+        <= "CUmemPoolProps" | "cudaMemPoolProps",
+        handle_types = "handleTypes", location = "location", max_size = "maxSize"
+    }
+}
+
 exports! {
     cuMemAllocAsync | cudaMallocAsync => allocate,
     cuMemAllocFromPoolAsync | cudaMallocFromPoolAsync => allocate_from,
@@ -119,11 +126,8 @@ fn set_pool_at(location: &MemLocation, allocation_type: u32, pool: Arc<Pool>) ->
 fn create(out: Out<Handle<Pool>>, properties: &PoolProperties) -> Result {
     Status::NotSupported.unless(properties.handle_types <= FILE_DESCRIPTOR)?;
     let (device, kind) = place(&properties.location, properties.allocation_type)?;
-    out.set(Handle::new(&Pool::new(
-        device,
-        kind,
-        Some(properties.max_size).filter(|&size| size > 0),
-    )))
+    let capacity = Some(properties.max_size).filter(|&size| size > 0);
+    out.set(Handle::new(&Pool::new(device, kind, capacity, properties.handle_types != 0)))
 }
 
 fn destroy(pool: Arc<Pool>) -> Result {
@@ -136,11 +140,26 @@ fn trim(pool: Arc<Pool>, keep: u64) -> Result {
     Ok(())
 }
 
-fn get_attribute(pool: Arc<Pool>, attribute: PoolAttribute, out: Out<u64>) -> Result {
-    match attribute {
-        PoolAttribute::Reuse(_) => out.cast().set(pool.attribute(attribute) as u32),
-        _ => out.set(pool.attribute(attribute)),
-    }
+fn get_attribute(pool: Arc<Pool>, code: u32, out: Out<u64>) -> Result {
+    const ALLOCATION_TYPE: u32 = 9;
+    const HANDLE_TYPES: u32 = 10;
+    const LOCATION_ID: u32 = 11;
+    const LOCATION_TYPE: u32 = 12;
+    const MAX_SIZE: u32 = 13;
+    const CAN_DECOMPRESS: u32 = 14;
+    let location = MemLocation::encode(Some(pool.kind.location(pool.device())));
+    out.cast().set(match (PoolAttribute::from_code(code), code) {
+        (Some(switch @ PoolAttribute::Reuse(_)), _) => pool.attribute(switch) as u32,
+        (Some(size), _) => return out.set(pool.attribute(size)),
+        (_, ALLOCATION_TYPE) if pool.kind == Kind::Managed => MANAGED,
+        (_, ALLOCATION_TYPE) => PINNED,
+        (_, HANDLE_TYPES) => pool.exportable.into(),
+        (_, LOCATION_ID) => location.id as u32,
+        (_, LOCATION_TYPE) => location.kind,
+        (_, MAX_SIZE) => return out.set(pool.capacity.unwrap_or(0)),
+        (_, CAN_DECOMPRESS) => 0,
+        _ => return Err(Status::InvalidValue.into()),
+    })
 }
 
 fn set_attribute(pool: Arc<Pool>, attribute: PoolAttribute, value: Array<u64>) -> Result {
@@ -165,9 +184,9 @@ fn set_access(pool: Arc<Pool>, descriptions: Array<AccessDescription>, count: us
 }
 
 /// Each exported pointer names its own memory, so the pool's descriptor is only a token.
-fn export(out: Out<i32>, _: Arc<Pool>, handle_type: u32, flags: u32) -> Result {
+fn export(out: Out<i32>, pool: Arc<Pool>, handle_type: u32, flags: u32) -> Result {
     check_flags(flags, 0)?;
-    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR)?;
+    Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR && pool.exportable)?;
     out.set(std::fs::File::open("/dev/null")?.into_raw_fd())
 }
 
@@ -175,7 +194,7 @@ fn import(out: Out<Handle<Pool>>, _descriptor: u64, handle_type: u32, flags: u32
     check_flags(flags, 0)?;
     Status::InvalidValue.unless(handle_type == FILE_DESCRIPTOR)?;
     // Nothing may be allocated from it.
-    out.set(Handle::new(&Pool::new(current::device()?, Kind::Device, Some(0))))
+    out.set(Handle::new(&Pool::new(current::device()?, Kind::Device, Some(0), false)))
 }
 
 fn export_pointer(out: Out<SharedHandle>, address: Address) -> Result {

@@ -185,3 +185,16 @@ fields! {
     gpuPciSubsystemID: Added[GpuPciSubsystemId],
     hostNumaMultinodeIpcSupported: Added[HostNumaMultinodeIpcSupported],
 }
+
+#[test]
+fn the_structure_matches_the_header() {
+    use crate::ffi::headers::{assert_hold, layout_claims};
+    let (fields, size) = layout(13);
+    let fields = fields.iter().map(|&(offset, field)| (offset, field.name));
+    let first = [(NAME_SIZE, "uuid"), (TOTAL_MEMORY_OFFSET, "totalGlobalMem")];
+    assert_hold(&layout_claims(
+        "cudaDeviceProp",
+        (size, "=="),
+        &fields.chain(first).collect::<Vec<_>>(),
+    ));
+}

@@ -75,8 +75,8 @@ impl Symbol {
 
     /// The address of `size` bytes at `offset`, which must be within it.
     pub fn part(&self, offset: u64, size: u64) -> Result<Address> {
-        Status::InvalidValue.unless(offset.saturating_add(size) <= self.0.size)?;
-        Ok(self.0.address + offset)
+        Status::InvalidValue.unless(size == 0 || offset.saturating_add(size) <= self.0.size)?;
+        Ok(self.0.address.wrapping_add(offset))
     }
 }
 

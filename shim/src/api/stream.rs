@@ -14,8 +14,11 @@ use crate::ffi::{Array, Handle, Out};
 const NON_BLOCKING: u32 = 1;
 /// `CU_LAUNCH_ATTRIBUTE_PRIORITY`
 const PRIORITY: u32 = 8;
+/// `CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY`, and its default.
+const SYNCHRONIZATION_POLICY: u32 = 3;
+const AUTOMATIC: u64 = 1;
 /// The launch attributes that a stream has.
-const ATTRIBUTES: [u32; 5] = [1, 3, PRIORITY, 9, 10];
+const ATTRIBUTES: [u32; 5] = [1, SYNCHRONIZATION_POLICY, PRIORITY, 9, 10];
 
 /// `CUlaunchAttributeValue`
 pub type AttributeValue = [u64; 8];
@@ -39,11 +42,18 @@ plain!(AttributeValue);
 arg!(|raw: Option<HostFn>| -> HostFn { Ok(raw.ok_or(Status::InvalidValue)?) });
 arg!(|raw: Option<Callback>| -> Callback { Ok(raw.ok_or(Status::InvalidValue)?) });
 
+mirrors! {
+    MemoryOperation {
+        == "CUstreamBatchMemOpParams",
+        address = "waitValue.address", value = "waitValue.value64", flags = "waitValue.flags"
+    }
+}
+
 exports! {
     cudaStreamCreate => |out: Out<_>| create(out, 0, 0),
     cuStreamCreate | cudaStreamCreateWithFlags => |out: Out<_>, flags: u32| create(out, flags, 0),
     cuStreamCreateWithPriority | cudaStreamCreateWithPriority => create,
-    cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy => |handle: Handle<Stream>| handle.take().map(drop),
+    cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy => |handle: Handle<Stream>| handle.take()?.context().check_failure(),
     cuStreamQuery | cudaStreamQuery => |stream: Arc<Stream>| stream.query(),
     cuStreamSynchronize | cudaStreamSynchronize => |stream: Arc<Stream>| stream.synchronize(),
     cuStreamWaitEvent | cudaStreamWaitEvent => wait_event,
@@ -56,7 +66,7 @@ exports! {
     cuStreamGetAttribute | cudaStreamGetAttribute => get_attribute,
     cuStreamSetAttribute | cudaStreamSetAttribute => set_attribute,
     cuStreamCopyAttributes | cudaStreamCopyAttributes => copy_attributes,
-    cuLaunchHostFunc | cudaLaunchHostFunc => launch_host_function,
+    cuLaunchHostFunc | cuLaunchHostFunc_v2 | cudaLaunchHostFunc | cudaLaunchHostFunc_v2 => launch_host_function,
     cuStreamAddCallback | cudaStreamAddCallback => add_callback,
     cuStreamWaitValue32 | cuStreamWaitValue32_v2 => wait_value::<u32>,
     cuStreamWaitValue64 | cuStreamWaitValue64_v2 => wait_value::<u64>,
@@ -98,8 +108,7 @@ fn get_attribute(stream: Arc<Stream>, id: u32, out: Out<AttributeValue>) -> Resu
     let mut default = AttributeValue::default();
     default[0] = match id {
         PRIORITY => stream.priority() as u64,
-        // The synchronisation policy is "auto".
-        3 => 1,
+        SYNCHRONIZATION_POLICY => AUTOMATIC,
         _ => 0,
     };
     out.set(stream.attributes.lock().iter().find(|it| it.0 == id).map_or(default, |it| it.1))
@@ -107,6 +116,10 @@ fn get_attribute(stream: Arc<Stream>, id: u32, out: Out<AttributeValue>) -> Resu
 
 fn set_attribute(stream: Arc<Stream>, id: u32, value: &AttributeValue) -> Result {
     Status::InvalidValue.unless(ATTRIBUTES.contains(&id))?;
+    if id == PRIORITY {
+        stream.set_priority(value[0] as i32);
+        return Ok(());
+    }
     let mut attributes = stream.attributes.lock();
     attributes.retain(|it| it.0 != id);
     attributes.push((id, *value));
@@ -116,6 +129,7 @@ fn set_attribute(stream: Arc<Stream>, id: u32, value: &AttributeValue) -> Result
 fn copy_attributes(to: Arc<Stream>, from: Arc<Stream>) -> Result {
     let attributes = from.attributes.lock().clone();
     *to.attributes.lock() = attributes;
+    to.set_priority(from.priority());
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
 
 use rouge_device::memory::virtual_memory::{self, Physical};
-use rouge_device::memory::{Access, HUGE_PAGE, Kind, Location};
+use rouge_device::memory::{Access, HUGE_PAGE, Location};
 use rouge_device::{Address, Result, Status};
 
 use super::advice::MemLocation;
@@ -45,6 +45,13 @@ impl AccessDescription {
 
 plain!(AllocationProperties);
 handled!(Physical => InvalidValue);
+
+mirrors! {
+    AllocationProperties {
+        == "CUmemAllocationProp", handle_types = "requestedHandleTypes", location = "location"
+    }
+    AccessDescription { == "CUmemAccessDesc" | "cudaMemAccessDesc", flags = "flags" }
+}
 
 exports! {
     cuMemGetAllocationGranularity => |out: Out<u64>, _: &AllocationProperties| out.set(HUGE_PAGE),
@@ -93,15 +100,10 @@ fn release(physical: Arc<Physical>) -> Result {
 }
 
 fn properties(out: Out<AllocationProperties>, physical: Arc<Physical>) -> Result {
-    let device = Location::Device(physical.device.ordinal());
     out.set(AllocationProperties {
         allocation_type: PINNED,
         handle_types: if physical.exportable { FILE_DESCRIPTOR } else { 0 },
-        location: MemLocation::encode(Some(if physical.kind == Kind::Device {
-            device
-        } else {
-            Location::Host
-        })),
+        location: MemLocation::encode(Some(physical.kind.location(physical.device))),
         _rest: [0; 2],
     })
 }

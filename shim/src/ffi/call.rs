@@ -16,7 +16,7 @@ pub type Forms = [Entry; 2];
 
 thread_local! {
     // Neither has a destructor, because programs call CUDA after those have run.
-    static CALL: Cell<Call> = const { Cell::new(Call { name: "", api: Api::Driver, per_thread: false }) };
+    static CALL: Cell<Call> = const { Cell::new(Call { name: "", api: Api::Driver, per_thread: false, is_cuda_12: false }) };
     /// What `cudaGetLastError` returns.
     pub static LAST_ERROR: Cell<Option<Status>> = const { Cell::new(None) };
 }
@@ -41,6 +41,8 @@ pub struct Call {
     pub api: Api,
     /// Whether stream 0 means the calling thread's own.
     pub per_thread: bool,
+    /// Whether it came by a name that is only libcudart.so.12's.
+    pub is_cuda_12: bool,
 }
 
 impl Call {
@@ -67,6 +69,10 @@ impl Call {
     fn fail(self, error: Error) -> Status {
         let status = match self.api {
             Api::Driver if error.status.driver_name().is_none() => Status::InvalidValue,
+            // CUDA 13's runtime passes on the driver's code for a launch of the wrong shape.
+            _ if error.status == Status::InvalidConfiguration && !self.is_cuda_12 => {
+                Status::InvalidValue
+            }
             _ => error.status,
         };
         if status == Status::NotReady {
@@ -125,6 +131,7 @@ impl<T: Default> Reply for Value<T> {
 /// A type that stands for a C name.
 pub trait Named {
     const NAME: &str;
+    const IS_CUDA_12: bool = false;
 }
 
 /// A function that C can call. `Signature` only tells the implementations apart.
@@ -145,7 +152,7 @@ macro_rules! handler {
                 where
                     F: Copy + Fn($($Arg),*) -> Result<R>,
                 {
-                    let call = const { Call { name: N::NAME, api: Api::of(N::NAME), per_thread: PER_THREAD } };
+                    let call = const { Call { name: N::NAME, api: Api::of(N::NAME), per_thread: PER_THREAD, is_cuda_12: N::IS_CUDA_12 } };
                     // SAFETY: the caller keeps CUDA's contract for this function.
                     unsafe { invoke::<F, R, $($Arg),*>(call, ($($arg,)*)) }
                 }

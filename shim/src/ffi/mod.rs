@@ -10,6 +10,8 @@ mod args;
 mod call;
 #[macro_use]
 mod handles;
+#[cfg(test)]
+pub mod headers;
 
 pub use args::{Arg, Array, Out};
 pub use call::{Api, Call, Entry, Forms, Handler, LAST_ERROR, Named, Value, report};
@@ -27,10 +29,32 @@ macro_rules! exports {
                 struct Name;
                 impl $crate::ffi::Named for Name {
                     const NAME: &str = stringify!($name);
+                    $(const IS_CUDA_12: bool = $abi == 12;)?
                 }
                 return Some($crate::ffi::Handler::forms::<Name>($handler));
             })+)*
             None
+        }
+    };
+}
+
+/// Says which C structures a module's own stand for, as a test against the installed headers.
+///
+/// `Ours == "theirs"` has the same size, and `Ours <= "theirs"` leaves out an end that is never
+/// written. Each `field = "name"` must be at the same offset in both.
+macro_rules! mirrors {
+    ($($Ours:path { $relation:tt $($theirs:literal)|+ $(, $($field:ident).+ = $name:literal)* })*) => {
+        #[test]
+        fn structures_match_the_headers() {
+            let mut claims = Vec::new();
+            $(
+                let fields: &[(usize, &str)] = &[$((std::mem::offset_of!($Ours, $($field).+), $name)),*];
+                for theirs in [$($theirs),+] {
+                    let size = (size_of::<$Ours>(), stringify!($relation));
+                    claims.extend($crate::ffi::headers::layout_claims(theirs, size, fields));
+                }
+            )*
+            $crate::ffi::headers::assert_hold(&claims);
         }
     };
 }

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use rouge_device::config::DeviceKind;
-use rouge_device::{CUDA_VERSION, Result, Status, gpu};
+use rouge_device::{DRIVER_VERSION, Result, Status, gpu};
 
 use crate::api;
 use crate::exports::Export;
@@ -112,7 +112,7 @@ unsafe fn substitute(
     version: u32,
     flags: u64,
 ) -> Code {
-    if code != SUCCESS || version / 1000 > CUDA_VERSION / 1000 {
+    if code != SUCCESS || version / 1000 > DRIVER_VERSION / 1000 {
         return code;
     }
     // SAFETY: the driver has read the one and written the other.

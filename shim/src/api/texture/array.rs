@@ -32,6 +32,11 @@ struct Descriptor3d {
 plain!(Descriptor, Descriptor3d);
 handled!(Array => InvalidResourceHandle, MipmappedArray => InvalidResourceHandle);
 
+mirrors! {
+    Descriptor { == "CUDA_ARRAY_DESCRIPTOR", format = "Format" }
+    Descriptor3d { == "CUDA_ARRAY3D_DESCRIPTOR", format = "Format", flags = "Flags" }
+}
+
 exports! {
     cuArrayCreate_v2 => |out, it: &Descriptor| create(out, layout([it.width, it.height, 0], it.format, 0)?),
     cuArray3DCreate_v2 => |out, it: &Descriptor3d| create(out, it.layout()?),

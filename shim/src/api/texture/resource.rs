@@ -69,3 +69,10 @@ impl RawView {
         RawView { format: ViewFormat::of(element), extent, levels, layers }
     }
 }
+
+mirrors! {
+    RawView {
+        <= "CUDA_RESOURCE_VIEW_DESC" | "cudaResourceViewDesc",
+        extent = "width", levels = "firstMipmapLevel", layers = "firstLayer"
+    }
+}

@@ -149,3 +149,13 @@ impl RuntimeSampler {
         }
     }
 }
+
+mirrors! {
+    DriverSampler {
+        <= "CUDA_TEXTURE_DESC", flags = "flags", levels = "maxAnisotropy", border = "borderColor"
+    }
+    RuntimeSampler {
+        == "cudaTextureDesc", srgb = "sRGB", normalized_coordinates = "normalizedCoords",
+        levels = "maxAnisotropy", seamless = "seamlessCubemap"
+    }
+}

@@ -1,0 +1,176 @@
+// What Rouge promises beyond a GPU, or with hardware that none was recorded on. The first argument
+// names the case, which ends quietly if all is well.
+#include <dirent.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cfenv>
+#include <map>
+#include <string>
+
+#include "transcript.h"
+
+__device__ int own = 0;
+__managed__ int common = 0;
+
+__global__ void add(int *value, int amount) { *value += amount, own += amount, common += amount; }
+__global__ void third(float *value) { *value = *value / 3; }
+__global__ void wait_for(volatile int *flag) {
+    while (*flag == 0) {}
+}
+
+// Every block waits for all the others, with no cooperative launch to promise that they run.
+__global__ void meet(int *arrived) {
+    atomicAdd(arrived, 1);
+    while (*(volatile int *)arrived < gridDim.x) {}
+}
+
+int count_threads() {
+    int count = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    while (dirent *entry = readdir(tasks)) count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
+}
+
+void no_threads_until_used() {
+    MUST(count_threads() != 1);
+    zeros<int>();
+    MUST(count_threads() == 1);
+}
+
+void two_devices() {
+    int count, possible, *values[2], read;
+    cudaStream_t streams[2];
+    cudaEvent_t event;
+    MUST(cudaGetDeviceCount(&count));
+    MUST(count != 2);
+    for (int device : {0, 1}) {
+        MUST(cudaSetDevice(device));
+        MUST(cudaStreamCreate(&streams[device]));
+        MUST(cudaDeviceCanAccessPeer(&possible, device, 1 - device));
+        MUST(!possible);
+        MUST(cudaDeviceDisablePeerAccess(1 - device) != cudaErrorPeerAccessNotEnabled);
+        MUST(cudaDeviceEnablePeerAccess(1 - device, 0));
+        MUST(cudaDeviceEnablePeerAccess(1 - device, 0) != cudaErrorPeerAccessAlreadyEnabled);
+        values[device] = zeros<int>();
+    }
+    MUST(cudaEventCreate(&event));
+    add<<<1, 1, 0, streams[1]>>>(values[0], 5);
+    MUST(cudaEventRecord(event, streams[0]) != cudaErrorInvalidResourceHandle);
+    MUST(cudaEventRecord(event, streams[1]));
+    MUST(cudaSetDevice(0));
+    MUST(cudaStreamWaitEvent(streams[0], event));
+    add<<<1, 1, 0, streams[0]>>>(values[0], 2);
+    MUST(cudaMemcpyPeer(values[1], 1, values[0], 0, 4));
+    MUST(fetch(values[1]) != 7);
+
+    // Each device has its own variables, apart from the managed ones.
+    MUST(cudaMemcpyFromSymbol(&read, own, 4));
+    MUST(read != 2 || common != 7);
+    cudaPointerAttributes attributes;
+    MUST(cudaPointerGetAttributes(&attributes, values[1]));
+    MUST(attributes.device != 1);
+
+    // A fault stays on its device.
+    add<<<1, 1>>>(nullptr, 1);
+    MUST(cudaDeviceSynchronize() != cudaErrorIllegalAddress);
+    MUST(cudaSetDevice(1));
+    MUST(fetch(values[1]) != 7);
+}
+
+void reset_after_a_fault() {
+    add<<<1, 1>>>(nullptr, 1);
+    MUST(cudaDeviceSynchronize() != cudaErrorIllegalAddress);
+    MUST(cudaDeviceReset());
+    int *value = zeros<int>();
+    add<<<1, 1>>>(value, 3);
+    MUST(fetch(value) != 3);
+}
+
+void stale_handles() {
+    cudaStream_t stream;
+    MUST(cudaStreamCreate(&stream));
+    MUST(cudaEventQuery((cudaEvent_t)stream) != cudaErrorInvalidResourceHandle);
+    MUST(cudaStreamDestroy(stream));
+    MUST(cudaStreamQuery(stream) != cudaErrorInvalidResourceHandle);
+}
+
+void memory_runs_out() {
+    size_t free, total, after;
+    std::vector<void *> blocks;
+    MUST(cudaMemGetInfo(&free, &total));
+    void *block;
+    while (cudaMalloc(&block, total / 16) == cudaSuccess) blocks.push_back(block);
+    MUST(blocks.size() > 16 || cudaGetLastError() != cudaErrorMemoryAllocation);
+    for (void *block : blocks) MUST(cudaFree(block));
+    MUST(cudaMemGetInfo(&after, &total));
+    MUST(after != free);
+}
+
+// However far the program is ahead, a stream needs only the memory of one turn.
+void pools_reuse_in_order() {
+    int *gate, *block;
+    size_t free, total;
+    MUST(cudaMemGetInfo(&free, &total));
+    MUST(cudaMallocHost(&gate, 4));
+    *gate = 0;
+    wait_for<<<1, 1>>>(gate);
+    for (int turn = 0; turn < 100; turn++) {
+        MUST(cudaMallocAsync(&block, total / 32, 0));
+        MUST(cudaFreeAsync(block, 0));
+    }
+    *(volatile int *)gate = 1;
+    MUST(cudaDeviceSynchronize());
+}
+
+void blocks_meet() {
+    int *arrived = zeros<int>();
+    meet<<<200, 1>>>(arrived);
+    MUST(fetch(arrived) != 200);
+}
+
+// The thread that compiles and runs the kernel has a tiny stack, and rounds down.
+void odd_thread() {
+    auto body = [](void *) -> void * {
+        float *value;
+        MUST(cudaMallocManaged(&value, 4));
+        *value = 1;
+        fesetround(FE_DOWNWARD);
+        third<<<1, 1>>>(value);
+        MUST(cudaDeviceSynchronize());
+        MUST(*value != 0x1.555556p-2f || fegetround() != FE_DOWNWARD);
+        return nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 64 << 10);
+    MUST(pthread_create(&thread, &attributes, body, nullptr));
+    MUST(pthread_join(thread, nullptr));
+}
+
+void unsupported_twice() {
+    for (int turn = 0; turn < 2; turn++) MUST(cudaDestroyExternalMemory(nullptr) != cudaErrorNotSupported);
+    MUST(cudaGetLastError() != cudaErrorNotSupported);
+}
+
+void symbol_versions() {
+    for (int major : {12, 13}) {
+        std::string version = "libcudart.so." + std::to_string(major);
+        auto function = (int (*)(int *))dlvsym(RTLD_DEFAULT, "cudaRuntimeGetVersion", version.c_str());
+        int number;
+        MUST(function == nullptr || function(&number) || number / 1000 != major);
+    }
+}
+
+int main(int, char **arguments) {
+#define CASE(function) {#function, function}
+    std::map<std::string, void (*)()> cases = {
+        CASE(no_threads_until_used), CASE(two_devices),          CASE(reset_after_a_fault),
+        CASE(stale_handles),         CASE(memory_runs_out),      CASE(pools_reuse_in_order),
+        CASE(blocks_meet),           CASE(odd_thread),           CASE(unsupported_twice),
+        CASE(symbol_versions),
+    };
+    cases.at(arguments[1])();
+}

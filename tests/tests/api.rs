@@ -1,0 +1,148 @@
+//! The driver and runtime APIs, against what a real GPU answered and what Rouge adds to that.
+
+use std::io::{Write, stderr};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use rouge_tests::{Output, Program, Rouge, Run, has_program, root};
+
+fn source(name: &str) -> PathBuf {
+    root().join("tests/programs/api").join(name).with_extension("cu")
+}
+
+/// Runs a program with one thread and with several, and expects the GPU's output of both.
+fn replay(name: &str, flags: &[&str]) -> Output {
+    let program = Program::at(source(name)).flags(flags.iter().copied()).driver_api().build();
+    let expected = fs::read_to_string(source(name).with_extension("out")).unwrap();
+    let rouge = Rouge::new();
+    let [_, last] = ["1", "3"].map(|threads| {
+        let output = rouge.preload(&program).env("ROUGE_THREADS", threads).succeeds();
+        let difference =
+            output.stdout.lines().zip(expected.lines()).find(|(ours, gpu)| ours != gpu);
+        assert_eq!(difference, None, "with {threads} thread(s)\n{}", output.stderr);
+        assert_eq!(output.stdout, expected);
+        output
+    });
+    last
+}
+
+#[track_caller]
+fn assert_says(output: &Output, parts: &[&str]) {
+    for part in parts {
+        assert!(output.stderr.contains(part), "no `{part}` in:\n{}", output.stderr);
+    }
+}
+
+#[test]
+fn memory() {
+    assert_says(&replay("memory", &[]), &["1001 bytes at", "is not the start of allocated"]);
+}
+
+#[test]
+fn launches() {
+    assert_says(&replay("launches", &[]), &["`bounded`: a block has 65 threads, and may have 64"]);
+}
+
+#[test]
+fn streams() {
+    replay("streams", &[]);
+}
+
+#[test]
+fn faults() {
+    let messages = ["`poke` failed in block (0, 0, 0): illegal access to 0x10", "`recursing`"];
+    assert_says(&replay("faults", &[]), &messages);
+}
+
+#[test]
+fn driver() {
+    assert_says(&replay("driver", &[]), &["undefined reference to `twice`"]);
+}
+
+#[test]
+fn sharing_between_processes() {
+    replay("sharing", &[]);
+}
+
+#[test]
+fn launches_from_kernels() {
+    replay("children", &["-rdc=true"]);
+}
+
+fn hosting(rouge: &Rouge, case: &str) -> Command {
+    let mut command = rouge.preload(Program::at(source("hosting")).build());
+    command.arg(case);
+    command
+}
+
+macro_rules! cases {
+    ($($case:ident),*) => {$(
+        #[test]
+        fn $case() {
+            hosting(&Rouge::new(), stringify!($case)).env("ROUGE_THREADS", "1").succeeds();
+        }
+    )*};
+}
+
+cases!(
+    no_threads_until_used,
+    reset_after_a_fault,
+    stale_handles,
+    memory_runs_out,
+    pools_reuse_in_order,
+    blocks_meet,
+    odd_thread,
+    symbol_versions
+);
+
+#[test]
+fn two_devices() {
+    hosting(&Rouge::new(), "two_devices").env("ROUGE_DEVICES", "cpu CPU").succeeds();
+}
+
+#[test]
+fn an_unsupported_function_says_so_once() {
+    let output = hosting(&Rouge::new(), "unsupported_twice").succeeds();
+    assert_eq!(output.stderr, "rouge: error: cudaDestroyExternalMemory is not supported\n");
+}
+
+#[test]
+fn a_bad_setting_fails_the_first_call() {
+    let output = hosting(&Rouge::new(), "stale_handles").env("ROUGE_TIER", "fast").finishes();
+    assert!(output.stdout.ends_with("-> 3\n"), "{output:?}");
+    assert_says(&output, &["ROUGE_TIER is `fast`, but must be one of: auto, cranelift"]);
+}
+
+#[test]
+fn the_default_stream_follows_the_compilers_flag() {
+    for mode in ["legacy", "per-thread"] {
+        let program = Program::at(source("toolchains")).flags(["--default-stream", mode]).build();
+        assert_eq!(Rouge::new().preload(program).succeeds().stdout.trim(), mode);
+    }
+}
+
+/// `ROUGE_TEST_CUDA_12` names the root of a CUDA 12 toolkit, which clang needs too.
+#[test]
+fn programs_of_cuda_12_and_clang_run() {
+    let Some(toolkit) = env::var_os("ROUGE_TEST_CUDA_12").map(PathBuf::from) else {
+        // The harness would hide `eprintln!`.
+        return writeln!(stderr(), "skipped CUDA 12 and clang: ROUGE_TEST_CUDA_12 is not set")
+            .unwrap();
+    };
+    let nvcc = |flag| (toolkit.join("bin/nvcc"), format!("-arch=sm_75 {flag}"));
+    let clang = has_program("clang++").then(|| {
+        let flags = "--cuda-gpu-arch=sm_80 --cuda-include-ptx=all -O2 -lcudart_static -w";
+        ("clang++".into(), format!("--cuda-path={} {flags}", toolkit.display()))
+    });
+    let rouge = Rouge::new();
+    let (program, libraries) = (rouge.home().join("program"), toolkit.join("lib64"));
+    for (compiler, flags) in ["-cudart=static", "-cudart=shared"].map(nvcc).into_iter().chain(clang)
+    {
+        let mut build = Command::new(compiler);
+        build.arg(source("toolchains")).args(flags.split(' ')).arg("-L").arg(&libraries);
+        build.arg("-o").arg(&program).succeeds();
+        let output = rouge.preload(&program).env("LD_LIBRARY_PATH", &libraries).succeeds();
+        assert_eq!(output.stdout, "legacy\n");
+    }
+}
