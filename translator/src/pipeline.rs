@@ -6,7 +6,7 @@ use crate::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use crate::ir::{self, Function};
 use crate::passes::number::{self, Hoist};
 use crate::passes::{
-    dead, expand, flow, induction, locals, loops, nans, promote, reducible, specialise, ssa,
+    chains, dead, expand, flow, induction, locals, loops, nans, promote, reducible, specialise, ssa,
     windows,
 };
 use crate::{isa, lanes};
@@ -71,6 +71,8 @@ pub fn vectorise(
     locals::run(f, &mut layout);
     windows::run(f, &layout);
     nans::run(f);
+    dead::run(f);
+    chains::run(f);
     loops::run(f);
     induction::run(f);
     optimise(f, Hoist::Never);

@@ -115,6 +115,7 @@ impl Copier<'_> {
     fn copy_block(&mut self, block: Block) {
         let Kernel { func, cuts, .. } = self.kernel;
         (self.current, self.b.block) = (block, self.copies[&block]);
+        self.b.func[self.b.block].cold = func[block].cold;
         let mut insts = func[block].insts.iter().map(|&inst| &func[inst]);
         if !cuts.is_entry(block) {
             for &param in &func[block].params {

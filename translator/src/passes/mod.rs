@@ -3,6 +3,7 @@
 
 mod addresses;
 pub mod cfg;
+pub mod chains;
 pub mod dead;
 pub mod dominators;
 pub mod expand;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::cfg::Cfg;
 use super::replace::Replacements;
-use super::{addresses, simplify};
+use super::{addresses, nans, simplify};
 use crate::ir::{Binary, Block, Function, Inst, Op, Type, Value, Values};
 
 /// Which loops an invariant instruction leaves.
@@ -108,6 +108,10 @@ impl Numbering<'_> {
             args.sort_by_key(|&arg| (self.func.constant(arg).is_some(), arg));
         }
         simplify::simplify(self, op, args, ty).or_else(|| {
+            // A cold block repeats float arithmetic on purpose: see `chains`.
+            if self.func[self.block].cold && nans::reads_floats(op) {
+                return None;
+            }
             let known = *self.known.get(&(op, args.clone(), ty))?;
             self.cfg.dominates(self.homes[known].expand()?, self.block).then_some(known)
         })
@@ -116,7 +120,12 @@ impl Numbering<'_> {
     fn place_pure(&mut self, inst: Inst) {
         let data = &self.func[inst];
         let result = data.results[0];
-        self.known.insert((data.op, data.args.clone(), self.func.ty(result)), result);
+        let key = (data.op, data.args.clone(), self.func.ty(result));
+        if self.func[self.block].cold {
+            self.known.entry(key).or_insert(result);
+        } else {
+            self.known.insert(key, result);
+        }
         self.place(inst, self.best_block(&data.args));
     }
 

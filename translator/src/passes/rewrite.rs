@@ -4,7 +4,7 @@ use super::replace::Replacements;
 use crate::ir::{Builder, Function, InstData, Values};
 
 /// Offers each instruction to `rule`, which either declines, or emits what takes its place and
-/// returns the new results. It may emit code before declining, too.
+/// returns the new results. It may branch, as long as it leaves the builder where the code goes on.
 pub fn each_inst(
     func: &mut Function,
     mut rule: impl FnMut(&mut Builder, &InstData) -> Option<Values>,
@@ -12,6 +12,7 @@ pub fn each_inst(
     let mut replacements = Replacements::default();
     for block in func.reverse_postorder() {
         let mut b = Builder::new(func, block);
+        let terminator = std::mem::take(&mut b.func[block].terminator);
         for inst in std::mem::take(&mut b.func[block].insts) {
             let mut data = b.func[inst].clone();
             data.args.iter_mut().for_each(|arg| *arg = replacements.get(*arg));
@@ -27,6 +28,7 @@ pub fn each_inst(
                 None => b.place(inst),
             }
         }
+        b.end(terminator);
     }
     replacements.apply(func);
 }

@@ -104,6 +104,7 @@ impl Strand<'_> {
             self.go_on(walk, pending.clone());
             (self.b.block, here.certain) = (run, true);
         }
+        self.b.func[self.b.block].cold |= source[block].cold;
         self.mask = here.mask;
         walk.masks.insert(block, here.mask);
         source[block]
@@ -132,7 +133,7 @@ impl Strand<'_> {
             _ => op.is_lanewise() || matches!(op, Op::Const(_) | Op::Undef),
         };
         let ops = || data.insts.iter().map(|&inst| self.source[inst].op);
-        !is_parent
+        !is_parent && !data.cold
             && goes_forward
             && ops().all(is_light)
             && ops().filter(|op| op.is_lanewise()).count() <= CHEAP
