@@ -20,7 +20,8 @@ pub const PARAM_WINDOW: u32 = 32 << 10;
 
 /// The mapped bytes on either side of the shared window. Lanes that are off may read them, and
 /// write back what they read, when a neighbour that is on uses the window's first or last bytes.
-pub const SHARED_SLACK: u32 = 4 << 10;
+/// It is under a page, since a masked load that reaches into an untouched page is very slow.
+pub const SHARED_SLACK: u32 = 2 << 10;
 
 /// Runs a block until it is done, faults or yields, and returns a [`Status`].
 pub type Entry = unsafe extern "C" fn(*mut Context) -> u32;

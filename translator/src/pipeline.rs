@@ -6,8 +6,8 @@ use crate::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use crate::ir::{self, Function};
 use crate::passes::number::{self, Hoist};
 use crate::passes::{
-    chains, dead, expand, flow, induction, locals, loops, nans, promote, reducible, specialise, ssa,
-    windows,
+    chains, dead, expand, flow, induction, locals, loops, nans, neighbours, promote, reducible,
+    specialise, ssa, windows,
 };
 use crate::{isa, lanes};
 
@@ -25,6 +25,15 @@ pub struct Target {
     pub width: Option<u32>,
     /// Whether the runtime can have the processor flush subnormals as a GPU does.
     pub can_flush: bool,
+    /// Whether the back end can spell [`Op::Prefetch`](ir::Op::Prefetch).
+    pub prefetches: bool,
+}
+
+impl Target {
+    /// Whether vector loads and stores can be masked, as they can with AVX2 and wider.
+    pub fn masks_memory(self) -> bool {
+        self.vector_bits > 128
+    }
 }
 
 /// A kernel as lane IR, and what it needs of the runtime.
@@ -70,14 +79,16 @@ pub fn vectorise(
     }
     locals::run(f, &mut layout);
     windows::run(f, &layout);
+    chains::flatten(f);
     nans::run(f);
     dead::run(f);
-    chains::run(f);
+    chains::outline(f);
     loops::run(f);
     induction::run(f);
     optimise(f, Hoist::Never);
     lanes::split_blocks(f);
     loops::run(f);
+    neighbours::run(f);
     done(f, "optimised", dump);
 
     let (mut function, hoist) = lanes::vectorise(f, block, target, &mut layout, dump);

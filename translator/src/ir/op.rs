@@ -95,6 +95,8 @@ pub enum Op {
     Gather(Access, Index),
     /// `(base, indices, vector, mask) -> ()`: lanes store in ascending order.
     Scatter(Access, Index),
+    /// `(address) -> ()`: a hint that a cache line will be wanted. It never faults.
+    Prefetch(Access),
     /// `(function address, scalar..) -> scalar?`: calls a C function, which may touch any memory.
     Call,
 }
@@ -116,6 +118,7 @@ impl Op {
             Op::Store(_) | Op::MaskedStore(_) | Op::Scatter(..) | Op::Atomic(..) | Op::Fence => {
                 true
             }
+            Op::Prefetch(_) => true,
             Op::Set(_) | Op::Effect(_) | Op::Warp(_) | Op::Sync | Op::Barrier(_) | Op::Call => true,
             _ => false,
         }
@@ -138,6 +141,7 @@ impl Op {
             | Op::Store(access)
             | Op::Atomic(_, access)
             | Op::MaskedLoad(access)
+            | Op::Prefetch(access)
             | Op::MaskedStore(access)
             | Op::Gather(access, _)
             | Op::Scatter(access, _) => Some(access),
@@ -362,8 +366,8 @@ pub enum Special {
 pub enum Collective {
     /// `(mask) -> ()`.
     Sync,
-    /// `(mask, b32 x, b32 lane) -> b32`: `x` of that lane, which is below 32; zero if it is not in
-    /// the mask or has exited.
+    /// `(mask, b32 x, b32 lane) -> b32`: `x` of that lane, which is below 32; zero if that lane is
+    /// not here too. It need not be in the mask.
     Shuffle,
     /// `(mask, pred) -> b32`: a bit for each lane of the mask whose predicate is true.
     Ballot,

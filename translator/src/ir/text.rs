@@ -85,6 +85,7 @@ impl Function {
             Op::Special(special) => word(special),
             Op::Load(access) => format!("load.{access}"),
             Op::Store(access) => format!("store.{access}"),
+            Op::Prefetch(access) => format!("prefetch.{access}"),
             Op::MaskedLoad(access) => format!("masked_load.{access}"),
             Op::MaskedStore(access) => format!("masked_store.{access}"),
             Op::Gather(access, index) => format!("gather.{access}*{}", index.scale),

@@ -73,6 +73,7 @@ fn is_well_typed(func: &Function, inst: &InstData) -> bool {
             let routine = &func.routines[routine];
             are(&args, &routine.args) && are(&results, &routine.results)
         }
+        (Op::Prefetch(_), [Type::B64], []) => true,
         (Op::Splat, &[x], &[y]) => y.is_vector() && x == y.by(1),
         (Op::Lanes(table), [], [y]) => func.tables[table].len() == y.lanes.into(),
         (Op::Shuffle(table), [x, ..], [y]) => {

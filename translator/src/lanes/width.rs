@@ -1,7 +1,7 @@
 //! Chooses how many threads a region runs side by side.
 //!
-//! Several vectors a strand hide latency and share the scalar work, until their values no longer
-//! fit the registers.
+//! Several vectors a strand hide latency and share the scalar work, until their values far outgrow
+//! the registers.
 
 use cranelift_entity::SecondaryMap;
 
@@ -9,14 +9,14 @@ use super::affine::Proviso;
 use super::region::Region;
 use super::shapes::{Group, Shapes};
 use crate::abi::{MAX_WIDTH, WARP};
-use crate::ir::{Function, InstData, Op, Order, Scalar, Space, Special, Value};
+use crate::ir::{BlockData, Function, InstData, Op, Order, Scalar, Space, Special, Value};
 use crate::passes::cfg::Cfg;
 use crate::pipeline::Target;
 
 /// The fewest lanes in a vector.
 const MIN_WIDTH: u32 = 4;
-/// The most vectors in a strand.
-const MAX_VECTORS: u32 = 4;
+/// How many vectors may wait on the stack. A spill costs less than a stalled pipeline.
+const SPILLS: u32 = 32;
 /// The most rows in a strand, each of which costs scalar work.
 const MAX_ROWS: u32 = 4;
 /// The vector instructions in a kernel beyond which a wider strand is not worth compiling.
@@ -30,8 +30,7 @@ pub struct Geometry {
     pub row: u32,
     /// Whether the region is the same for every thread, so that running it once does for all.
     pub once: bool,
-    /// Whether the machine can mask its vector loads and stores.
-    pub masks_memory: bool,
+    pub target: Target,
 }
 
 /// The longest row in blocks of this shape.
@@ -66,12 +65,7 @@ pub fn choose(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
                 | Op::ActiveMask
         ) || matches!(inst.op, Op::Store(access) if access.space != Space::State)
     };
-    Geometry {
-        width,
-        row: width.min(longest),
-        once: !insts().any(counts_threads),
-        masks_memory: target.vector_bits > 128,
-    }
+    Geometry { width, row: width.min(longest), once: !insts().any(counts_threads), target: *target }
 }
 
 /// Old code expects a warp's volatile accesses to shared memory to happen in step.
@@ -81,13 +75,26 @@ fn relies_on_lockstep(inst: &InstData) -> bool {
 }
 
 fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: usize) -> u32 {
-    let native = target.vector_bits / 32;
+    let (native, row) = (target.vector_bits / 32, row_length(block));
+    let (func, cfg) = (&region.func, Cfg::new(&region.func));
+    let shapes = Shapes::new(func, &cfg, Group::Lanes(native.min(row)), &region.premises);
+    let depth = |block| cfg.loops_around(block).count();
+    let deepest = cfg.order.iter().map(|&block| depth(block)).max().unwrap_or(0);
+    let hot = cfg.order.iter().filter(|&&block| depth(block) == deepest);
+    let hot: Vec<_> = hot.map(|&block| &func[block]).collect();
+
+    // Gathers gain nothing from width, and where they are scalar code they lose.
+    let mut insts = hot.iter().flat_map(|block| &block.insts).map(|&inst| &func[inst]);
+    let gathers =
+        insts.any(|inst| inst.op.access().is_some() && shapes.affine(inst.args[0]).is_none());
+    let vectors = if target.vector_bits == 128 && !gathers && row >= 8 * native { 8 } else { 4 };
     let threads = block.map_or(MAX_WIDTH, |[x, y, z]| (x * y * z).next_power_of_two());
-    let widest = threads.min(row_length(block) * MAX_ROWS).min(native * MAX_VECTORS);
-    let pressure = pressure(region, native.min(row_length(block)));
+    let widest = threads.min(row * MAX_ROWS).min(native * vectors);
+
+    let pressure = pressure(func, &hot, &shapes);
     let mut width = native;
     while width < widest
-        && pressure * (2 * width / native) <= target.registers
+        && pressure * (2 * width / native) <= target.registers + SPILLS
         && size * (2 * width / native) as usize <= SIZE_BUDGET
     {
         width *= 2;
@@ -95,25 +102,18 @@ fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
     width.min(threads).max(MIN_WIDTH)
 }
 
-/// The most 32-bit words of each thread that are live at once, among those that are made in the
-/// deepest loops. The rest can wait in memory at little cost.
-fn pressure(region: &Region, lanes: u32) -> u32 {
-    let (func, cfg) = (&region.func, Cfg::new(&region.func));
-    let shapes = Shapes::new(func, &cfg, Group::Lanes(lanes), &region.premises);
+/// The most 32-bit words of each thread that are live at once, among those that the `hot` blocks
+/// make. The rest can wait in memory at little cost.
+fn pressure(func: &Function, hot: &[&BlockData], shapes: &Shapes) -> u32 {
     let in_vector = |value: Value| match shapes.proviso(value) {
         None | Some(Proviso::Observed) => !shapes.is_uniform(value),
         _ => false,
     };
-    let depth = |block| cfg.loops_around(block).count();
-    let deepest = cfg.order.iter().map(|&block| depth(block)).max().unwrap_or(0);
 
     // One backward sweep, as if the blocks were a straight line.
     let mut live = SecondaryMap::<Value, bool>::new();
     let (mut now, mut most) = (0, 0);
-    let hot = || {
-        cfg.order.iter().rev().filter(|&&block| depth(block) == deepest).map(|&block| &func[block])
-    };
-    let made = crate::passes::set_of(hot().flat_map(|block| {
+    let made = crate::passes::set_of(hot.iter().flat_map(|block| {
         block.insts.iter().flat_map(|&inst| &func[inst].results).chain(&block.params).copied()
     }));
     let mut mark = |value: Value, is_live: bool| {
@@ -129,7 +129,7 @@ fn pressure(region: &Region, lanes: u32) -> u32 {
             most = most.max(now);
         }
     };
-    for block in hot() {
+    for block in hot.iter().rev() {
         block.terminator.uses().for_each(|value| mark(value, true));
         for inst in block.insts.iter().rev().map(|&inst| &func[inst]) {
             inst.results.iter().for_each(|&result| mark(result, false));

@@ -1,25 +1,48 @@
-//! Runs a chain of f64 arithmetic raw, and fixes its NaNs only if it ends in one.
+//! Keeps the fixing of f64 NaNs off the usual path.
 //!
-//! Which NaN an f64 instruction gives depends on which of its sources were NaNs, so each fix needs
-//! the fixes before it, and none can be dropped. But a NaN spreads: a chain that ends in a number
-//! needed no fix. So only the end is tested, and a cold block does the chain again exactly.
+//! Which NaN an f64 instruction gives depends on which of its sources were NaNs, so each fix seems
+//! to need the fixes before it. But a NaN spreads, so the end of a chain can choose among the
+//! chain's inputs directly, and the fixes between go unseen. This differs from fixing every step
+//! only if an input's NaN meets one that the chain itself made, and then the input's wins. On a GPU
+//! that depends on the order in which ptxas happened to leave the operands.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::nans::reads_floats;
 use super::rewrite;
-use crate::ir::{Builder, Cond, Edge, Function, InstData, Op, Type, Value, Values};
+use crate::ir::{
+    Binary, Cond, Convert, Edge, Function, InstData, Op, Scalar, Type, Value, Values, eval,
+};
 
-/// How long a chain may grow. What it reads stays live until its end, and costs the most.
-const MAX_WEIGHT: u32 = 64;
-const INPUT_WEIGHT: u32 = 4;
+/// The most inputs that a chain may have. They all stay live until its end.
+const MAX_INPUTS: usize = 10;
 
-pub fn run(func: &mut Function) {
-    let links = find_links(func);
+/// Makes each fix's sources the inputs of its chain.
+pub fn flatten(func: &mut Function) {
+    for block in func.reverse_postorder() {
+        for inst in func[block].insts.clone() {
+            if !is_fix(func, &func[inst]) {
+                continue;
+            }
+            let (mut args, mut room) = (Values::from_elem(func[inst].args[0], 1), MAX_INPUTS);
+            for &source in func[inst].args[1..].iter().filter(|&&source| may_be_nan(func, source)) {
+                let is_new = |input: &Value| !args[1..].contains(input);
+                let inputs = inputs(func, source)
+                    .map(|inputs| inputs.iter().copied().filter(is_new).collect::<Values>());
+                let inputs = inputs
+                    .filter(|inputs| inputs.len() <= room)
+                    .unwrap_or_else(|| [source].into_iter().filter(is_new).collect());
+                room = room.saturating_sub(inputs.len());
+                args.extend(inputs);
+            }
+            func[inst].args = args;
+        }
+    }
+}
+
+/// Moves each fix to a cold block, behind a test for NaN.
+pub fn outline(func: &mut Function) {
     rewrite::each_inst(func, |b, inst| {
-        if !is_fix(b.func, inst) || links.contains(inst.results[0]) {
+        if !is_fix(b.func, inst) || inst.args.len() == 1 {
             return None;
         }
         let (raw, cold, after) = (inst.args[0], b.func.add_block(), b.func.add_block());
@@ -27,74 +50,31 @@ pub fn run(func: &mut Function) {
         b.branch(is_nan, cold, Edge { block: after, args: smallvec![raw] });
         b.block = cold;
         b.func[cold].cold = true;
-        let exact = Redo { b, links: &links, done: FxHashMap::default() }.fix(&inst.args);
-        b.jump(after, &[exact]);
+        let fixed = b.op(Op::FixNan, &inst.args, Type::B64);
+        b.jump(after, &[fixed]);
         b.block = after;
         Some(smallvec![b.func.add_param(after, Type::B64)])
     });
-    rewrite::each_inst(func, |_, inst| links.contains(*inst.results.first()?).then(|| smallvec![inst.args[0]]));
 }
 
 fn is_fix(func: &Function, inst: &InstData) -> bool {
     inst.op == Op::FixNan && func.ty(inst.results[0]) == Type::B64
 }
 
-/// The fixes in the middle of chains: only later fixes in their block care for their bits.
-fn find_links(func: &Function) -> EntitySet<Value> {
-    let mut ends = EntitySet::new();
-    let mut fixes = Vec::new();
-    let mut weights = SecondaryMap::<Value, Option<_>>::new();
-    for block in func.reverse_postorder() {
-        for inst in func[block].insts.iter().map(|&inst| &func[inst]) {
-            if is_fix(func, inst) {
-                let mut weight = 1;
-                for &source in inst.args[1..].iter().filter(|&&source| func.constant(source).is_none()) {
-                    match weights[source] {
-                        Some((home, more)) if home == block && weight + more <= MAX_WEIGHT => weight += more,
-                        _ => {
-                            ends.insert(source);
-                            weight += INPUT_WEIGHT;
-                        }
-                    }
-                }
-                weights[inst.results[0]] = Some((block, weight));
-                fixes.push(inst.results[0]);
-                ends.insert(inst.args[0]);
-            } else if !reads_floats(inst.op) {
-                ends.extend(inst.args.iter().copied());
-            }
-        }
-        ends.extend(func[block].terminator.uses());
-    }
-    super::set_of(fixes.into_iter().filter(|&fix| !ends.contains(fix)))
+/// The inputs of the chain that ends in `value`, if a NaN in any of them makes `value` one.
+fn inputs(func: &Function, value: Value) -> Option<&[Value]> {
+    let (Op::FixNan, &[raw, ref inputs @ ..]) = func.expr(value)? else { return None };
+    let spreads = match func.expr(raw)?.0 {
+        Op::Binary(op) => matches!(op, Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv),
+        op => matches!(op, Op::Fma | Op::Unary(_)),
+    };
+    spreads.then_some(inputs)
 }
 
-/// Computes a chain again from its inputs, so that the hot path need not keep what lies between.
-struct Redo<'a, 'f> {
-    b: &'a mut Builder<'f>,
-    links: &'a EntitySet<Value>,
-    done: FxHashMap<Value, Value>,
-}
-
-impl Redo<'_, '_> {
-    fn fix(&mut self, args: &[Value]) -> Value {
-        let mut args: Values = args.iter().map(|&arg| self.exact(arg)).collect();
-        if let Some(raw) = self.b.func.inst_of(args[0]).filter(|raw| reads_floats(raw.op)).cloned() {
-            let operands: Values = raw.args.iter().map(|&arg| self.exact(arg)).collect();
-            args[0] = self.b.op(raw.op, &operands, Type::B64);
-        }
-        self.b.op(Op::FixNan, &args, Type::B64)
-    }
-
-    fn exact(&mut self, value: Value) -> Value {
-        match (self.done.get(&value), self.b.func.expr(value)) {
-            (Some(&exact), _) => exact,
-            (None, Some((_, args))) if self.links.contains(value) => {
-                let exact = self.fix(&Values::from(args));
-                self.done.insert(value, exact);
-                exact
-            }
-            _ => value,
-        }
+fn may_be_nan(func: &Function, value: Value) -> bool {
+    match func.expr(value) {
+        Some((Op::Const(bits), _)) => eval::is_nan(Scalar::B64, bits),
+        Some((Op::Convert(Convert::SignedToFloat | Convert::UnsignedToFloat), _)) => false,
+        _ => true,
     }
 }

@@ -7,7 +7,7 @@
 use super::cfg::Cfg;
 use super::replace::Replacements;
 use super::{dead, loops, set_of};
-use crate::ir::{Binary, Builder, Function, Op, Value};
+use crate::ir::{Binary, Builder, Function, Op};
 use crate::lanes::{Group, Premises, Shapes};
 
 pub fn run(func: &mut Function) {
@@ -22,8 +22,8 @@ pub fn run(func: &mut Function) {
         for (n, param) in func[header].params.clone().into_iter().enumerate() {
             let [start, next] =
                 [preheader, latch].map(|end| func[end].terminator.edges()[0].args[n]);
-            let Some(steps) =
-                steps(func, &shapes, param, next).filter(|_| !shapes.is_uniform(start))
+            let Some(steps) = loops::steps(func, param, next, |step| shapes.is_uniform(step))
+                .filter(|_| !shapes.is_uniform(start))
             else {
                 continue;
             };
@@ -47,17 +47,4 @@ pub fn run(func: &mut Function) {
     let split = set_of(splits.into_iter().map(|(param, _)| param));
     dead::retain_params(func, |param| !split.contains(param));
     replacements.apply(func);
-}
-
-/// The uniform values that are added to `param` to make `next`.
-fn steps(func: &Function, shapes: &Shapes, param: Value, mut next: Value) -> Option<Vec<Value>> {
-    let mut steps = Vec::new();
-    while next != param {
-        let (Op::Binary(Binary::Add), &[x, y]) = func.expr(next)? else { return None };
-        let (rest, step) =
-            [(x, y), (y, x)].into_iter().find(|&(_, step)| shapes.is_uniform(step))?;
-        steps.push(step);
-        next = rest;
-    }
-    Some(steps)
 }

@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::cfg::Cfg;
 use super::{dead, ssa};
-use crate::ir::{Block, Edge, Function, Op, Terminator, Value, Var};
+use crate::ir::{Binary, Block, Edge, Function, Op, Terminator, Value, Var};
 
 pub fn run(func: &mut Function) {
     let cfg = Cfg::new(func);
@@ -125,4 +125,22 @@ pub fn homes(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, Block> {
 /// The preheader and the latch of a loop in this form.
 pub fn ends(cfg: &Cfg, header: Block) -> [Block; 2] {
     [cfg.parent(header).expect("a preheader"), cfg.order[cfg.span(header).end - 1]]
+}
+
+/// The values that are added to `counter` to make `next`, if each of them `is_step`.
+pub fn steps(
+    func: &Function,
+    counter: Value,
+    mut next: Value,
+    is_step: impl Fn(Value) -> bool,
+) -> Option<Vec<Value>> {
+    let mut steps = Vec::new();
+    while next != counter {
+        let (Op::Binary(Binary::Add), &[x, y]) = func.expr(next)? else { return None };
+        let (rest, step) =
+            [(x, y), (y, x)].into_iter().find(|&(_, step)| step != counter && is_step(step))?;
+        steps.push(step);
+        next = rest;
+    }
+    Some(steps)
 }

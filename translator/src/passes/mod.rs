@@ -12,6 +12,7 @@ pub mod induction;
 pub mod locals;
 pub mod loops;
 pub mod nans;
+pub mod neighbours;
 pub mod number;
 pub mod promote;
 pub mod reducible;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::cfg::Cfg;
 use super::replace::Replacements;
-use super::{addresses, nans, simplify};
+use super::{addresses, simplify};
 use crate::ir::{Binary, Block, Function, Inst, Op, Type, Value, Values};
 
 /// Which loops an invariant instruction leaves.
@@ -108,10 +108,6 @@ impl Numbering<'_> {
             args.sort_by_key(|&arg| (self.func.constant(arg).is_some(), arg));
         }
         simplify::simplify(self, op, args, ty).or_else(|| {
-            // A cold block repeats float arithmetic on purpose: see `chains`.
-            if self.func[self.block].cold && nans::reads_floats(op) {
-                return None;
-            }
             let known = *self.known.get(&(op, args.clone(), ty))?;
             self.cfg.dominates(self.homes[known].expand()?, self.block).then_some(known)
         })

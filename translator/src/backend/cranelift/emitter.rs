@@ -185,6 +185,8 @@ impl<'a> Emitter<'a> {
             Op::Store(access) => self.store(access, args[0], args[1]),
             Op::MaskedStore(access) => self.masked_store(access, args),
             Op::Scatter(access, index) => self.scatter(access, index, args),
+            // Cranelift has no instruction for it.
+            Op::Prefetch(_) => {}
             Op::Fence => _ = self.ins().fence(),
             Op::Call => _ = self.call(args, None),
             op => unreachable!("{op:?} is not in lane IR"),

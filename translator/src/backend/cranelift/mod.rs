@@ -61,14 +61,9 @@ impl Machine {
 
     /// What the vectoriser needs to know of it.
     pub fn target(&self, width: Option<u32>) -> Target {
-        // Temporaries take one quad however wide the strand is, and the latency that more quads
-        // hide is worth their spills. So it pays to claim more registers than there are.
-        Target {
-            vector_bits: 8 * PART_BYTES as u32,
-            registers: 64,
-            width,
-            can_flush: self.is_x86(),
-        }
+        let registers = if self.is_x86() { 16 } else { 32 };
+        let vector_bits = 8 * PART_BYTES as u32;
+        Target { vector_bits, registers, width, can_flush: self.is_x86(), prefetches: false }
     }
 
     /// The features that Cranelift makes use of.

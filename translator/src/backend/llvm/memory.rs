@@ -51,6 +51,11 @@ pub fn access(body: &mut Body, cpu: Cpu, inst: &InstData) -> Option<Operand> {
         Op::Atomic(op, _) => {
             return Some(body.atomic(op, &pointer, access.bytes, &args[1..], "seq_cst"));
         }
+        Op::Prefetch(_) => {
+            let [read, into_all_caches, data] = [0, 3, 1].map(|code| Ty::I32.constant(code));
+            body.w.call_void("llvm.prefetch.p0", &[&pointer, &read, &into_all_caches, &data]);
+            return None;
+        }
         Op::Load(_) | Op::Store(_) => None,
         _ => args.last().copied(),
     };

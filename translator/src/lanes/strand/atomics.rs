@@ -2,6 +2,7 @@
 //! that share an address combine their operands first, and touch memory once.
 
 use super::Strand;
+use super::vectors::LaneBody;
 use crate::abi::SHARED_WINDOW;
 use crate::ir::{
     Access, Atomic, Binary, Cond, Edge, InstData, Op, Order, Routine, Space, Unary, Value, Values,
@@ -27,12 +28,17 @@ impl Strand<'_> {
         } else {
             let addresses = self.scattered(address, access.space, 0);
             let columns = [&[addresses.indices], &operands[..]].concat();
-            let (_, olds) = self.each_lane(&columns, &[], &mut |this, lane, _| {
+            let body: LaneBody = &mut |this, lane, _| {
                 let address = this.lane_address(addresses, lane[0]);
                 let old = this.perform(Site { op, access, address }, &lane[1..]);
                 (Values::new(), is_used.then_some(old))
-            });
-            olds
+            };
+            match op {
+                Atomic::Apply(_) if access.space.is_window() => {
+                    self.each_lane_unrolled(&columns, body)
+                }
+                _ => self.each_lane(&columns, &[], body).1,
+            }
         };
         olds.into_iter().collect()
     }

@@ -1,19 +1,24 @@
 //! Control flow under masks, by the rule of [`plan`](crate::lanes::plan).
 //!
-//! Blocks are emitted once each, in order. Every path through the emitted code carries, as plain
+//! Blocks are emitted in order. Every path through the emitted code carries, as plain
 //! SSA values, the lanes that are *pending* at later blocks and the arguments that they bring. A
 //! path always goes on to the first of those, and skips it if no lane turns out to be there.
+//! Where masks would be costly, a block and its subtree get a second copy for when all lanes are on.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::Strand;
+use super::tree::Tree;
 use crate::ir::{Binary, Block, Cond, Edge, Function, Op, Terminator, Type, Value, Values};
 use crate::passes::loops;
 
 /// The most arithmetic that is done for no lane rather than tested for and skipped.
 const CHEAP: usize = 6;
+/// A region may double in size for the sake of unmasked copies, and grow by this much more.
+const SPARE: usize = 200;
 
 /// Lanes on their way to a block.
 #[derive(Clone)]
@@ -37,65 +42,77 @@ struct Walk {
     masks: FxHashMap<Block, Value>,
     /// For each loop, its emitted header and the places whose arrivals go round with it.
     loops: FxHashMap<Block, (Block, Vec<usize>)>,
-    /// By place, whether all the lanes of a block's parent come to it.
-    rejoins: Vec<bool>,
+    tree: Tree,
+    /// How many more of the source's instructions may be emitted a second time.
+    spare: usize,
 }
 
 impl Strand<'_> {
     pub(super) fn linearise(&mut self, args: &[Value]) {
         let order = &self.cfg.order;
+        let tree = Tree::new(self.source, self.cfg, self.shapes, self.rows);
         let mut walk = Walk {
             paths: vec![Vec::new(); order.len() + 1],
             masks: FxHashMap::default(),
             loops: FxHashMap::default(),
-            rejoins: self.find_rejoins(),
+            spare: SPARE + tree.size(0),
+            tree,
         };
         let start = Arrival { mask: self.mask, args: args.into(), certain: true };
         self.go_on(&mut walk, Pending::from([(0, start)]));
-        order.iter().for_each(|&block| self.emit_block(&mut walk, block));
+        self.emit_blocks(&mut walk, 0..order.len());
         self.merge(std::mem::take(&mut walk.paths[order.len()]));
     }
 
-    /// A block rejoins if no path from its parent can get past it.
-    fn find_rejoins(&self) -> Vec<bool> {
-        let (cfg, end) = (self.cfg, self.cfg.order.len());
-        let own = |block: Block| match self.source[block].terminator {
-            Terminator::Exit => end,
-            _ => self.source.successors(block).map(|to| cfg.index(to)).max().unwrap_or(0),
-        };
-        // The furthest place that each block's subtree jumps to.
-        let mut furthest: Vec<_> = cfg.order.iter().map(|&block| own(block)).collect();
-        let mut so_far = furthest.clone();
-        let parents: Vec<_> = cfg
-            .order
-            .iter()
-            .map(|&block| cfg.parent(block).map_or(0, |parent| cfg.index(parent)))
-            .collect();
-        (1..end).rev().for_each(|place| {
-            furthest[parents[place]] = furthest[parents[place]].max(furthest[place])
-        });
-        let mut rejoins = vec![false; end];
-        for place in 1..end {
-            rejoins[place] = so_far[parents[place]] <= place;
-            so_far[parents[place]] = so_far[parents[place]].max(furthest[place]);
+    fn emit_blocks(&mut self, walk: &mut Walk, mut places: Range<usize>) {
+        while !places.is_empty() {
+            places.start = self.emit_block(walk, places.start);
         }
-        rejoins
     }
 
-    fn emit_block(&mut self, walk: &mut Walk, block: Block) {
-        let (source, place) = (self.source, self.cfg.index(block));
+    /// Emits the block at `place`, and perhaps its subtree. Returns the place to go on from.
+    fn emit_block(&mut self, walk: &mut Walk, place: usize) -> usize {
+        let block = self.cfg.order[place];
         let mut pending = self.merge(std::mem::take(&mut walk.paths[place]));
         if self.cfg.is_header(block) {
             self.enter_loop(walk, block, &mut pending);
         }
         let mut here = pending.remove(&place).expect("paths go to the first pending block");
-        let same_lanes = match self.cfg.parent(block) {
+        let parent = self.cfg.parent(block);
+        let same_lanes = match parent {
             Some(_) if self.shapes.plan.is_unanimous(block) => Some(Function::ENTRY),
-            parent => parent.filter(|_| walk.rejoins[place] && !self.cfg.is_header(block)),
+            _ => parent.filter(|_| walk.tree.rejoins[place] && !self.cfg.is_header(block)),
         };
         if let Some(earlier) = same_lanes {
             (here.mask, here.certain) = (walk.masks[&earlier], true);
         }
+
+        let is_new = here.mask != self.everyone
+            && parent.is_none_or(|parent| walk.masks[&parent] != here.mask);
+        let Some(spare) = walk
+            .spare
+            .checked_sub(walk.tree.size(place))
+            .filter(|_| is_new && walk.tree.gains(place))
+        else {
+            self.run_block(walk, block, here, pending);
+            return place + 1;
+        };
+        // Most masks come from bounds checks, which nearly every strand passes whole.
+        self.mask = here.mask;
+        let all_on = self.all_on().expect("the mask is not known");
+        let (plain, masked) = (self.b.func.add_block(), self.b.func.add_block());
+        self.b.branch(all_on, plain, masked);
+        let whole = Arrival { mask: self.everyone, certain: true, ..here.clone() };
+        for (copy, arrival, spare) in [(masked, here, 0), (plain, whole, spare)] {
+            (self.b.block, walk.spare) = (copy, spare);
+            self.run_block(walk, block, arrival, pending.clone());
+            self.emit_blocks(walk, place + 1..walk.tree.ends[place]);
+        }
+        walk.tree.ends[place]
+    }
+
+    fn run_block(&mut self, walk: &mut Walk, block: Block, mut here: Arrival, pending: Pending) {
+        let source = self.source;
         if !here.certain && !self.is_cheap(block) {
             let (any, run, skip) =
                 (self.any(here.mask), self.b.func.add_block(), self.b.func.add_block());
@@ -106,6 +123,7 @@ impl Strand<'_> {
         }
         self.b.func[self.b.block].cold |= source[block].cold;
         self.mask = here.mask;
+        self.current = block;
         walk.masks.insert(block, here.mask);
         source[block]
             .params
@@ -133,7 +151,8 @@ impl Strand<'_> {
             _ => op.is_lanewise() || matches!(op, Op::Const(_) | Op::Undef),
         };
         let ops = || data.insts.iter().map(|&inst| self.source[inst].op);
-        !is_parent && !data.cold
+        !is_parent
+            && !data.cold
             && goes_forward
             && ops().all(is_light)
             && ops().filter(|op| op.is_lanewise()).count() <= CHEAP
@@ -146,7 +165,8 @@ impl Strand<'_> {
             (&Terminator::Return(status), _) => return self.b.end(Terminator::Return(status)),
             (Terminator::Jump(edge), _) => {
                 self.arrive(&mut pending, edge, self.mask, certain, self.mask);
-                if let Some((header, carried)) = walk.loops.get(&edge.block) {
+                if self.cfg.index(edge.block) <= self.cfg.index(block) {
+                    let (header, carried) = &walk.loops[&edge.block];
                     let args = carried
                         .iter()
                         .flat_map(|&place| self.flatten(place, pending.get(&place)))

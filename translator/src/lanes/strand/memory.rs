@@ -2,22 +2,13 @@
 //! each row, and any other a gather or scatter.
 
 use super::Strand;
-use crate::ir::{
-    Access, Binary, Convert, Index, InstData, Op, Order, Scalar, Space, Type, Value, Values,
-};
+use super::scattered::Scattered;
+use crate::ir::{Access, InstData, Op, Order, Space, Type, Value, Values};
 
 /// The widest spacing, in elements, at which loading everything between beats a gather.
 const MAX_SPACING: i64 = 4;
 /// How much of an address's arithmetic a cold path repeats.
 const AFRESH: u32 = 10;
-
-/// Each lane's own address.
-#[derive(Clone, Copy)]
-pub struct Scattered {
-    pub base: Value,
-    pub indices: Value,
-    pub index: Index,
-}
 
 /// Addresses with a constant stride within each row.
 struct Run {
@@ -39,12 +30,7 @@ impl Strand<'_> {
                 .filter_map(|access| self.lane_by_lane(address, access, None))
                 .collect();
         }
-        let gather = |this: &mut Self, Scattered { base, indices, index }| {
-            let ty = Type::from(access.scalar()).by(this.geometry.width);
-            let gather =
-                |access| this.b.op(Op::Gather(access, index), &[base, indices, this.mask], ty);
-            elements(access, count).map(gather).collect()
-        };
+        let gather = |this: &mut Self, addresses| this.gather(addresses, access, count);
         let is_near = |spacing: i64| spacing.abs() <= MAX_SPACING.max(count as i64);
         self.by_rows(
             address,
@@ -73,13 +59,7 @@ impl Strand<'_> {
                 .filter_map(|(access, value)| self.lane_by_lane(address, access, Some(value)))
                 .collect();
         }
-        let scatter = |this: &mut Self, Scattered { base, indices, index }| {
-            for (access, value) in elements() {
-                let value = this.splat(value);
-                this.b.effect(Op::Scatter(access, index), &[base, indices, value, this.mask]);
-            }
-            Values::new()
-        };
+        let scatter = |this: &mut Self, addresses| this.scatter(addresses, access, &values);
         let is_dense = |spacing: i64| spacing.abs() == values.len() as i64;
         self.by_rows(
             address,
@@ -112,11 +92,11 @@ impl Strand<'_> {
             return scattered(self, addresses);
         };
         let lead = self.leads[&address].clone();
-        let starts =
+        let starts: Values =
             lead.firsts.iter().map(|&first| self.host_address(access.space, first)).collect();
         // A mask can be applied to plain neighbours, and a single row must have a lane on anyway.
-        let is_maskable =
-            (spacing, count) == (1, 1) && (self.geometry.masks_memory || self.row_count() == 1);
+        let is_maskable = (spacing, count) == (1, 1)
+            && (self.geometry.target.masks_memory() || self.row_count() == 1);
         let needs_all =
             !(is_maskable || self.has_slack(access.space) || spacing == 0 && self.row_count() == 1);
         let all_on = needs_all.then(|| self.all_on()).flatten();
@@ -125,6 +105,7 @@ impl Strand<'_> {
         let (mask, run_mask) = (self.mask, if needs_all { self.everyone } else { self.mask });
         let usual = |this: &mut Self| {
             this.mask = run_mask;
+            this.prefetch(address, access, &starts, spacing * size * i64::from(this.geometry.row));
             let results = run(this, &Run { starts, spacing });
             this.mask = mask;
             results
@@ -190,7 +171,7 @@ impl Strand<'_> {
         // Only plain neighbours can use the machine's mask; anything else blends with what is there.
         let blends = is_masked
             && self.has_slack(access.space)
-            && !(self.geometry.masks_memory && (run.spacing, count) == (1, 1));
+            && !(self.geometry.target.masks_memory() && (run.spacing, count) == (1, 1));
         let mut values: Values = values.iter().map(|&value| self.splat(value)).collect();
         if blends {
             let old = self.load_run(run, access, values.len());
@@ -220,63 +201,6 @@ impl Strand<'_> {
         }
         Values::new()
     }
-
-    /// Splits an address into a scalar base and the narrowest indices that will do.
-    pub(super) fn scattered(&mut self, address: Value, space: Space, afresh: u32) -> Scattered {
-        let mut index = Index { scale: 1, signed: true };
-        if space.is_window() {
-            let (base, indices) =
-                (self.frame.window(&mut self.b, space), self.vector_afresh(address, afresh));
-            return Scattered { base, indices, index };
-        }
-        let zero = self.b.constant(Scalar::B64, 0);
-        let (mut indices, base) = self.sums.get(&address).copied().unwrap_or((address, zero));
-        if let Some((Op::Binary(Binary::Shl), &[unscaled, amount])) = self.source.expr(indices)
-            && let Some(amount @ ..=3) = self.source.constant(amount)
-        {
-            (indices, index.scale) = (unscaled, 1 << amount);
-        }
-        if let Some((Op::Convert(how @ (Convert::SignExtend | Convert::ZeroExtend)), &[narrow])) =
-            self.source.expr(indices)
-        {
-            (indices, index.signed) = (narrow, how == Convert::SignExtend);
-        }
-        Scattered { base, indices: self.vector_afresh(indices, afresh), index }
-    }
-
-    pub(super) fn host_address(&mut self, space: Space, address: Value) -> Value {
-        self.frame.host_address(&mut self.b, space, address)
-    }
-
-    /// The host address of the lane whose index is `index`.
-    pub(super) fn lane_address(&mut self, addresses: Scattered, mut index: Value) -> Value {
-        if self.b.ty(index).scalar == Scalar::B32 {
-            let how =
-                if addresses.index.signed { Convert::SignExtend } else { Convert::ZeroExtend };
-            index = self.b.convert(how, index, Scalar::B64);
-        }
-        let offset = self.b.binary_imm(Binary::Mul, index, addresses.index.scale.into());
-        self.b.binary(Binary::Add, addresses.base, offset)
-    }
-
-    /// A scalar store of `value` for each lane, or else a scalar load.
-    fn lane_by_lane(
-        &mut self,
-        address: Value,
-        access: Access,
-        value: Option<Value>,
-    ) -> Option<Value> {
-        let addresses = self.scattered(address, access.space, 0);
-        let columns: Values = std::iter::once(addresses.indices).chain(value).collect();
-        let (_, loaded) = self.each_lane(&columns, &[], &mut |this, lane, _| {
-            let address = this.lane_address(addresses, lane[0]);
-            match *lane {
-                [_, value] => (this.b.inst(Op::Store(access), &[address, value], &[]), None),
-                _ => (Values::new(), Some(this.b.load(access, address))),
-            }
-        });
-        loaded
-    }
 }
 
 /// Nothing but this worker reaches a window, so volatile means nothing there.
@@ -293,6 +217,6 @@ fn moved(access: Access, elements: i64) -> Access {
 }
 
 /// The access to each element of a `.v2` or `.v4`.
-fn elements(access: Access, count: usize) -> impl Iterator<Item = Access> {
+pub(super) fn elements(access: Access, count: usize) -> impl Iterator<Item = Access> {
     (0..count as i64).map(move |n| moved(access, n))
 }

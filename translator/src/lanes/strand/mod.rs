@@ -8,7 +8,10 @@ mod atomics;
 mod control;
 mod leads;
 mod memory;
+mod prefetch;
 mod routines;
+mod scattered;
+mod tree;
 mod vectors;
 
 use cranelift_entity::packed_option::PackedOption;
@@ -21,10 +24,10 @@ use super::region::Region;
 use super::shapes::{Group, Shapes};
 use super::width::Geometry;
 use crate::ir::{
-    Binary, Builder, Cond, Function, InstData, Op, Scalar, Special, Type, Value, Values,
+    Binary, Block, Builder, Cond, Function, InstData, Op, Scalar, Special, Type, Value, Values,
 };
 use crate::passes::cfg::Cfg;
-use crate::passes::dead;
+use crate::passes::{dead, loops};
 
 /// Emits the strand whose first thread is `first`, leaving `b` in the block after it.
 pub fn emit(
@@ -53,6 +56,8 @@ pub fn emit(
         first,
         everyone,
         mask: everyone,
+        current: Function::ENTRY,
+        homes: loops::homes(source, cfg),
         used: dead::used_values(source),
         led: leads::wanted(source, cfg, shapes, rows),
         values: SecondaryMap::with_capacity(source.value_count()),
@@ -85,6 +90,9 @@ struct Strand<'a> {
     everyone: Value,
     /// The lanes that run the current block. Where it touches memory, there is at least one.
     mask: Value,
+    /// The source's block that is being emitted.
+    current: Block,
+    homes: SecondaryMap<Value, Block>,
     used: EntitySet<Value>,
     /// The thread values that need a [`Lead`].
     led: EntitySet<Value>,

@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 
 use super::Strand;
 use crate::abi::{Context, WARP};
-use crate::ir::{Binary, Collective, Cond, InstData, Op, Routine, Scalar, Type, Value, Values};
+use crate::ir::{Binary, Collective, InstData, Op, Routine, Scalar, Type, Value, Values};
 
 impl Strand<'_> {
     /// Has the runtime carry out an instruction, on operands in the scratch rows.
@@ -57,20 +57,14 @@ impl Strand<'_> {
         self.b.resize(bits, Scalar::B32)
     }
 
-    /// `shfl`. A lane that is off, or not a member, offers zero.
+    /// `shfl`. As on a GPU, every lane that is on offers its value, member or not; the rest, zero.
     fn exchange(&mut self, inst: &InstData) -> Value {
-        let [members, offered, sources] = [0, 1, 2].map(|n| self.vector(inst.args[n]));
+        let [offered, sources] = [1, 2].map(|n| self.vector(inst.args[n]));
         let zero = self.b.constant(Type::B32.by(WARP), 0);
         let offered = self.b.select(self.mask, offered, zero);
         // The lanes that are off may hold anything.
         let sources = self.b.binary_imm(Binary::And, sources, (WARP - 1).into());
-        let mut taken = self.b.op(Op::Permute, &[offered, sources], Type::B32.by(WARP));
-        if self.source.constant(inst.args[0]) != Some(u32::MAX.into()) {
-            let bit = self.b.binary(Binary::ShrU, members, sources);
-            let bit = self.b.binary_imm(Binary::And, bit, 1);
-            let is_member = self.b.compare_imm(Cond::Ne, bit, 0);
-            taken = self.b.select(is_member, taken, zero);
-        }
+        let taken = self.b.op(Op::Permute, &[offered, sources], Type::B32.by(WARP));
         if self.shapes.is_uniform(inst.results[0]) { self.shuffle(&[taken], [0]) } else { taken }
     }
 }

@@ -150,6 +150,17 @@ impl<'a> Strand<'a> {
         columns.iter().enumerate().map(pick).collect()
     }
 
+    /// Every lane of a vector, by way of memory: loads are cheaper than extractions.
+    pub(super) fn all_lanes(&mut self, vector: Value) -> Vec<Value> {
+        self.spill(&[vector]);
+        let width = self.geometry.width;
+        let pick = |lane: u32| {
+            let lane = self.b.constant(Scalar::B64, lane.into());
+            self.pick(&[vector], lane)[0]
+        };
+        (0..width).map(pick).collect()
+    }
+
     /// What `value` is in the last lane that is on.
     pub(super) fn last_lane(&mut self, value: Value) -> Value {
         self.spill(&[value]);
@@ -157,6 +168,48 @@ impl<'a> Strand<'a> {
         let above = self.b.unary(Unary::LeadingZeros, bits);
         let lane = self.b.binary_imm(Binary::Xor, above, 63);
         self.pick(&[value], lane)[0]
+    }
+
+    /// As [`Strand::each_lane`], for a short `body` that hands nothing on. If every lane is on, the
+    /// loop is unrolled.
+    pub(super) fn each_lane_unrolled(
+        &mut self,
+        columns: &[Value],
+        body: LaneBody<'_, 'a>,
+    ) -> Option<Value> {
+        if self.mask != self.everyone {
+            return self.each_lane(columns, &[], body).1;
+        }
+        self.spill(columns);
+        let mut result = None;
+        for lane in 0..self.geometry.width {
+            let lane = self.b.constant(Scalar::B64, lane.into());
+            result = self.visit_lane(columns, lane, &[], body).1;
+        }
+        result.map(|scalar| self.collected(columns, scalar))
+    }
+
+    /// Runs `body` for one lane. Its result, whose type is returned, goes in the row after `columns`.
+    fn visit_lane(
+        &mut self,
+        columns: &[Value],
+        lane: Value,
+        carried: &[Value],
+        body: LaneBody<'_, 'a>,
+    ) -> (Values, Option<Scalar>) {
+        let scalars = self.pick(columns, lane);
+        let (carried, result) = body(self, &scalars, carried);
+        if let Some(result) = result {
+            let (access, address) =
+                self.scratch_lane(columns.len(), self.b.ty(result).scalar, lane);
+            self.b.store(access, address, result);
+        }
+        (carried, result.map(|result| self.b.ty(result).scalar))
+    }
+
+    fn collected(&mut self, columns: &[Value], scalar: Scalar) -> Value {
+        let (access, address) = self.scratch(columns.len(), scalar);
+        self.b.op(Op::Load(access), &[address], Type::from(scalar).by(self.geometry.width))
     }
 
     /// Runs `body` for each lane that is on, in ascending order, on up to three columns. Returns
@@ -177,13 +230,7 @@ impl<'a> Strand<'a> {
             start.iter().map(|&value| self.b.func.add_param(header, self.b.ty(value))).collect();
 
         let lane = self.b.unary(Unary::TrailingZeros, left);
-        let scalars = self.pick(columns, lane);
-        let (carried, result) = body(self, &scalars, &carried);
-        if let Some(result) = result {
-            let (access, address) =
-                self.scratch_lane(columns.len(), self.b.ty(result).scalar, lane);
-            self.b.store(access, address, result);
-        }
+        let (carried, result) = self.visit_lane(columns, lane, &carried, body);
         let below = self.b.binary_imm(Binary::Sub, left, 1);
         let left = self.b.binary(Binary::And, left, below);
         let more = self.b.compare_imm(Cond::Ne, left, 0);
@@ -194,10 +241,6 @@ impl<'a> Strand<'a> {
         );
 
         self.b.block = after;
-        let results = result.map(|result| {
-            let (access, address) = self.scratch(columns.len(), self.b.ty(result).scalar);
-            self.b.op(Op::Load(access), &[address], self.b.ty(result).by(self.geometry.width))
-        });
-        (carried, results)
+        (carried, result.map(|scalar| self.collected(columns, scalar)))
     }
 }
