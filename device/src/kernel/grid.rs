@@ -173,23 +173,24 @@ impl Runner<'_> {
     fn start(&mut self, code: &Arc<Code>, most: u64) -> Result<u64> {
         let blocks = self.grid.claim(most);
         let [width, height, _] = self.launch.grid;
-        let mut ctaid = self.grid.ctaid(blocks.start);
-        let mut finished = 0;
-        for _ in blocks {
+        let [mut x, mut y, mut z] = self.grid.ctaid(blocks.start);
+        let mut finished = blocks.end.saturating_sub(blocks.start);
+        let mut ctaids = blocks.map(|_| {
+            let ctaid = [x, y, z];
             self.ctaid.set(ctaid);
-            // SAFETY: the CUDA program answers for its kernels, and a fault is caught.
-            match unsafe { self.worker.run(code, &self.launch, ctaid) }? {
-                Outcome::Done => finished += 1,
-                Outcome::Yielded => {
-                    let worker = std::mem::replace(&mut self.worker, take_worker());
-                    self.grid.park(Parked { worker, code: code.clone(), ctaid });
-                }
-            }
-            ctaid = match ctaid {
-                [x, y, z] if x + 1 < width => [x + 1, y, z],
-                [_, y, z] if y + 1 < height => [0, y + 1, z],
-                [_, _, z] => [0, 0, z + 1],
+            (x, y, z) = match (x + 1 < width, y + 1 < height) {
+                (true, _) => (x + 1, y, z),
+                (false, true) => (0, y + 1, z),
+                (false, false) => (0, 0, z + 1),
             };
+            ctaid
+        });
+        // SAFETY: the CUDA program answers for its kernels, and a fault is caught.
+        while unsafe { self.worker.run_each(code, &self.launch, &mut ctaids) }? == Outcome::Yielded
+        {
+            let worker = std::mem::replace(&mut self.worker, take_worker());
+            self.grid.park(Parked { worker, code: code.clone(), ctaid: self.ctaid.get() });
+            finished -= 1;
         }
         Ok(finished)
     }

@@ -94,14 +94,18 @@ fn immediate_dominators(rpo: &[Block], nodes: &SecondaryMap<Block, Node>) -> Vec
     }
     let mut idoms = vec![UNKNOWN; rpo.len()];
     idoms[0] = 0;
+    // Marks the blocks that are known to lie below the dominator that is being sought.
+    let (mut below, mut search) = (vec![0; rpo.len()], 0usize);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (index, &block) in rpo.iter().enumerate().skip(1) {
-            // Starting from the latest predecessor walks up a chain of branches only once.
-            let preds = nodes[block].preds.iter().rev().map(|&pred| number[pred]);
+            search += 1;
+            let preds = nodes[block].preds.iter().map(|&pred| number[pred]);
             let common = preds.filter(|&pred| idoms[pred] != UNKNOWN).reduce(|mut a, mut b| {
-                while a != b {
-                    if a > b { a = idoms[a] } else { b = idoms[b] }
+                while a != b && below[b] != search {
+                    let deeper = if a > b { &mut a } else { &mut b };
+                    below[*deeper] = search;
+                    *deeper = idoms[*deeper];
                 }
                 a
             });

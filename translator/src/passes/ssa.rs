@@ -53,34 +53,37 @@ fn add_params(
     dominators: &Dominators,
 ) -> SecondaryMap<Block, Vec<(Var, Value)>> {
     let frontiers = dominators.frontiers();
+    let mut rank = SecondaryMap::new();
+    (0..).zip(&dominators.rpo).for_each(|(number, &block)| rank[block] = number);
     let mut params = SecondaryMap::<Block, Vec<_>>::new();
     // Sets of blocks, which hold for the variable that was stamped on them last.
     let [mut written, mut live, mut merged] =
         std::array::from_fn(|_| SecondaryMap::<Block, PackedOption<Var>>::new());
     for (var, Sites { writes, reads }) in find_sites(func, dominators).iter() {
         let stamp = |set: &mut PackedOption<Var>| std::mem::replace(set, var.into()) != var.into();
-        if let [only] = writes[..]
-            && reads.iter().all(|&read| read != only && dominators.dominates(only, read))
-        {
+        let is_plain =
+            |only| reads.iter().all(|&read| read != only && dominators.dominates(only, read));
+        if reads.is_empty() || matches!(writes[..], [only] if is_plain(only)) {
             continue;
         }
-        for &block in writes {
-            stamp(&mut written[block]);
-        }
-        let mut work = reads.to_vec();
+        let (mut joins, mut work) = (Vec::new(), writes.to_vec());
         while let Some(block) = work.pop() {
-            if stamp(&mut live[block]) {
+            for &join in frontiers[block].iter().filter(|&&join| stamp(&mut merged[join])) {
+                joins.push(join);
+                work.push(join);
+            }
+        }
+        // A variable that may be read unwritten is live all the way up, but only the joins matter.
+        let Some(first) = joins.iter().map(|&join| rank[join]).min() else { continue };
+        writes.iter().for_each(|&block| _ = stamp(&mut written[block]));
+        work.extend(reads);
+        while let Some(block) = work.pop() {
+            if rank[block] >= first && stamp(&mut live[block]) {
                 work.extend(dominators.preds(block).iter().filter(|&&b| written[b] != var.into()));
             }
         }
-        work.extend(writes);
-        while let Some(block) = work.pop() {
-            for &join in &frontiers[block] {
-                if live[join] == var.into() && stamp(&mut merged[join]) {
-                    params[join].push((var, func.add_param(join, func.vars[var].into())));
-                    work.push(join);
-                }
-            }
+        for join in joins.into_iter().filter(|&join| live[join] == var.into()) {
+            params[join].push((var, func.add_param(join, func.vars[var].into())));
         }
     }
     params

@@ -31,6 +31,7 @@ pub struct Worker {
     shared: Guarded,
     local: Guarded,
     state: Guarded,
+    /// The block that yielded.
     ctaid: [u32; 3],
     progress: Progress,
 }
@@ -41,20 +42,29 @@ impl Worker {
     /// # Safety
     /// The kernel reads and writes whatever addresses it is given. Code that was compiled for one
     /// shape of block must be launched with that shape.
-    #[inline]
     pub unsafe fn run(
         &mut self,
         code: &Code,
         launch: &Launch,
         ctaid: [u32; 3],
     ) -> Result<Outcome, Fault> {
-        self.ctaid = ctaid;
-        self.progress.fault = None;
-        if code.waits.has_barriers() {
-            self.progress.barriers = Default::default();
-        }
         // SAFETY: the caller's promise.
-        unsafe { self.enter(code, launch, false) }
+        unsafe { self.enter(code, launch, false, [ctaid].into_iter()) }
+    }
+
+    /// Runs blocks one after another, until one of them yields or faults.
+    ///
+    /// # Safety
+    /// As for [`Worker::run`].
+    #[inline]
+    pub unsafe fn run_each(
+        &mut self,
+        code: &Code,
+        launch: &Launch,
+        blocks: impl Iterator<Item = [u32; 3]>,
+    ) -> Result<Outcome, Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enter(code, launch, false, blocks) }
     }
 
     /// Goes on with the block that yielded.
@@ -63,33 +73,47 @@ impl Worker {
     /// As for [`Worker::run`], whose code and launch these must be.
     pub unsafe fn resume(&mut self, code: &Code, launch: &Launch) -> Result<Outcome, Fault> {
         // SAFETY: the caller's promise.
-        unsafe { self.enter(code, launch, true) }
+        unsafe { self.enter(code, launch, true, [self.ctaid].into_iter()) }
     }
 
+    /// Nothing but `ctaid` is touched between blocks. A load that had to wait for a block's last
+    /// stores to reach the cache would keep the next block from overlapping with them.
     #[inline]
     unsafe fn enter(
         &mut self,
         code: &Code,
         launch: &Launch,
         resume: bool,
+        blocks: impl Iterator<Item = [u32; 3]>,
     ) -> Result<Outcome, Fault> {
+        self.progress.fault = None;
         let context = self.context(code, launch, resume).map_err(no_memory)?;
         let mut block = Block { context, code, launch, progress: &mut self.progress };
-        let status = match &code.engine {
-            Engine::Compiled { entry, .. } => {
-                // SAFETY: the context's memory is as large as the layout asks. The pointer is to the
-                // whole block, which starts with its context, because the callbacks need the rest.
-                let mut enter = || unsafe { entry((&raw mut block).cast()) };
-                if code.layout.flushes { with_flushing(true, enter) } else { enter() }
+        let resets_barriers = !resume && code.waits.has_barriers();
+        for ctaid in blocks {
+            block.context.ctaid = ctaid;
+            if resets_barriers {
+                block.progress.barriers = Default::default();
             }
-            // SAFETY: as above, and the caller answers for the kernel's addresses.
-            Engine::Interpreted(interpreter) => unsafe { interpreter.run(&mut block) as u32 },
-        };
-        match Status::from_code(status) {
-            Some(Status::Done) if self.progress.fault.is_none() => Ok(Outcome::Done),
-            Some(Status::Yielded) if self.progress.fault.is_none() => Ok(Outcome::Yielded),
-            status => Err(self.progress.fault.take().unwrap_or_else(|| explain(status))),
+            let status = match &code.engine {
+                Engine::Compiled { entry, .. } => {
+                    // SAFETY: the context's memory is as large as the layout asks. The pointer is to
+                    // the whole block, which starts with its context, for the callbacks need the rest.
+                    let mut enter = || unsafe { entry((&raw mut block).cast()) };
+                    if code.layout.flushes { with_flushing(true, enter) } else { enter() }
+                }
+                // SAFETY: as above, and the caller answers for the kernel's addresses.
+                Engine::Interpreted(interpreter) => unsafe { interpreter.run(&mut block) as u32 },
+            };
+            if status != Status::Done as u32 || block.progress.fault.is_some() {
+                self.ctaid = block.context.ctaid;
+                return match (block.progress.fault.take(), Status::from_code(status)) {
+                    (None, Some(Status::Yielded)) => Ok(Outcome::Yielded),
+                    (fault, status) => Err(fault.unwrap_or_else(|| explain(status))),
+                };
+            }
         }
+        Ok(Outcome::Done)
     }
 
     #[inline]
