@@ -1,23 +1,31 @@
 //! From one coordinate to the texels that it falls between.
 
-use super::{Addressing, FRACTION, ONE};
+use super::{Addressing, FRACTION, ONE, ROUNDER, Sampler, floor};
 
 /// A position has one more bit than a weight, so that it can be rounded.
 const POSITION_BITS: u32 = FRACTION + 1;
 /// A normalized coordinate is cut to this many bits after the point, or to more on a long axis.
 const NORMALIZED_BITS: u32 = 21;
 /// Keeps a position far outside any image from overflowing.
-const FAR: i64 = 1 << 30;
+const FAR: f64 = (1 << 30) as f64;
+/// Every coordinate from here on is an even number, and so is as good as this one.
+const EVEN: f32 = (1 << 24) as f32;
 
 /// One direction of one level.
 #[derive(Clone, Copy)]
 pub(super) struct Axis {
-    pub size: u32,
-    pub addressing: Addressing,
+    size: i32,
+    addressing: Addressing,
+    /// What a coordinate is multiplied by, before it is cut to a whole number.
+    scale: f64,
+    /// What that number is multiplied by, to make a position.
+    stride: f64,
+    /// After how many times its size it repeats, or zero if it does not.
+    period: i32,
 }
 
 /// A place on an axis, in texels with [`POSITION_BITS`] after the point.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Position(i32);
 
 /// Two neighbours, and the weight of the second. An index outside the level means the border.
@@ -27,27 +35,9 @@ pub(super) struct Span {
     pub weight: i32,
 }
 
-/// Rounds `value * 2^bits` down. NaN and subnormals count as zero, and infinity as an even number.
-#[inline(always)]
-fn fixed(value: f32, bits: u32) -> i64 {
-    const LIMIT: f32 = (1u64 << 60) as f32;
-    let scaled = (value * (1 << bits) as f32).clamp(-LIMIT, LIMIT);
-    let truncated = scaled as i64;
-    truncated - i64::from(value <= -f32::MIN_POSITIVE && truncated as f32 > scaled)
-}
-
 impl Position {
-    /// The position of a coordinate that counts texels.
-    #[inline(always)]
-    pub fn of_texels(coordinate: f32) -> Position {
-        Position(fixed(coordinate, POSITION_BITS).clamp(-FAR, FAR) as i32)
-    }
-
-    pub fn plus(self, texels: i32) -> Position {
-        Position(self.0 + (texels << POSITION_BITS))
-    }
-
     /// How far it is from the centre of texel 0, to the nearest weight.
+    #[inline(always)]
     fn past_centre(self) -> i32 {
         ((self.0 + 1) >> 1) - ONE / 2
     }
@@ -59,6 +49,7 @@ impl Position {
 }
 
 impl Span {
+    #[inline(always)]
     fn at(past_centre: i32) -> Span {
         let first = past_centre >> FRACTION;
         Span { texels: [first, first + 1], weight: past_centre & (ONE - 1) }
@@ -71,18 +62,45 @@ impl Span {
 }
 
 impl Axis {
-    /// The position of a coordinate that runs from 0 to 1.
     #[inline(always)]
-    pub fn normalized(self, coordinate: f32) -> Position {
-        let bits = NORMALIZED_BITS.max(self.size.next_power_of_two().ilog2() + FRACTION - 1);
-        let (cut, one) = (fixed(coordinate, bits), 1 << bits);
-        let near = match self.addressing {
-            Addressing::Wrap => cut & (one - 1),
-            Addressing::Mirror => cut & (2 * one - 1),
-            Addressing::Clamp | Addressing::Border => cut.clamp(-64 * one, 64 * one),
+    pub fn new(size: u32, axis: usize, sampler: &Sampler) -> Axis {
+        let (size, addressing) = (size.max(1), sampler.addressing[axis]);
+        let (bits, length) = match sampler.normalized_coordinates {
+            true => (NORMALIZED_BITS.max(size.next_power_of_two().ilog2() + FRACTION - 1), size),
+            false => (POSITION_BITS, 1),
         };
-        let position = (near * i64::from(self.size)) >> (bits - POSITION_BITS);
-        Position(position.clamp(-FAR, FAR) as i32)
+        let period = match addressing {
+            Addressing::Wrap => 1,
+            Addressing::Mirror => 2,
+            Addressing::Clamp | Addressing::Border => 0,
+        };
+        let (scale, stride) = (1u64 << bits, 1u64 << (bits - POSITION_BITS));
+        Axis {
+            size: size as i32,
+            addressing,
+            scale: scale as f64,
+            stride: f64::from(length) / stride as f64,
+            period,
+        }
+    }
+
+    /// The position of a coordinate, within the first period. NaN and subnormals count as zero.
+    #[inline(always)]
+    pub fn position(self, coordinate: f32) -> Position {
+        let coordinate = if coordinate.abs() >= f32::MIN_POSITIVE { coordinate } else { 0.0 };
+        let mut cut = floor(f64::from(coordinate.clamp(-EVEN, EVEN)) * self.scale);
+        if self.period > 0 {
+            let period = f64::from(self.period) * self.scale;
+            cut -= floor(cut * period.recip()) * period;
+        }
+        Position((floor((cut * self.stride).clamp(-FAR, FAR)) + ROUNDER).to_bits() as i32)
+    }
+
+    /// Moves a position by whole texels, and back into the first period.
+    pub fn shift(self, position: Position, texels: i32) -> Position {
+        let moved = position.0 + (texels << POSITION_BITS);
+        let period = (self.period * self.size) << POSITION_BITS;
+        Position(if texels != 0 && period > 0 { moved.rem_euclid(period) } else { moved })
     }
 
     /// The texel that a position lies in.
@@ -91,33 +109,33 @@ impl Axis {
         self.resolve(position.0 >> POSITION_BITS)
     }
 
-    /// The texels that are blended for a position.
+    /// The texels that are blended for a position. If the second has no weight, it is the first.
     #[inline(always)]
     pub fn blended(self, position: Position) -> Span {
-        let span = match self.addressing {
-            Addressing::Clamp => Span::at(position.past_centre().min(self.last() * ONE).max(0)),
-            _ => position.span(),
-        };
-        match span.weight {
-            0 => Span::only(self.resolve(span.texels[0])),
-            weight => Span { texels: span.texels.map(|texel| self.resolve(texel)), weight },
-        }
+        let Span { texels: [first, _], weight } = Span::at(match self.addressing {
+            Addressing::Clamp => position.past_centre().min((self.size - 1) * ONE).max(0),
+            _ => position.past_centre(),
+        });
+        Span { texels: [self.resolve(first), self.resolve(first + weight.min(1))], weight }
     }
 
-    /// Finds the texel that an index stands for.
+    /// Finds the texel that an index stands for, which is at most one texel out of the first period.
     #[inline(always)]
     pub fn resolve(self, index: i32) -> i32 {
-        let size = self.size.max(1) as i32;
-        match self.addressing {
-            Addressing::Clamp => index.clamp(0, size - 1),
-            Addressing::Border => index,
-            _ if (0..size).contains(&index) => index,
-            Addressing::Wrap => index.rem_euclid(size),
-            Addressing::Mirror => index.rem_euclid(2 * size).min((-1 - index).rem_euclid(2 * size)),
-        }
-    }
-
-    fn last(self) -> i32 {
-        self.size as i32 - 1
+        let period = self.period * self.size;
+        let index = index
+            + if index < 0 {
+                period
+            } else if index >= period {
+                -period
+            } else {
+                0
+            };
+        let index = if self.addressing == Addressing::Mirror {
+            index.min(period - 1 - index)
+        } else {
+            index
+        };
+        if self.addressing == Addressing::Clamp { index.min(self.size - 1).max(0) } else { index }
     }
 }

@@ -5,29 +5,31 @@
 //! Integers are summed exactly. Floats are aligned to the quad's largest and cut short first.
 
 use super::format::Number;
-use super::{FRACTION, ONE, Texel, srgb};
+use super::{FRACTION, ONE, floor, srgb};
 
 /// Texels in the order (0, 0), (1, 0), (0, 1), (1, 1). An infinity or a NaN spreads to the result even
 /// if its weight was rounded down to nothing.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Quad {
-    pub texels: [Texel; 4],
+pub(super) struct Quad<T> {
+    pub texels: [T; 4],
     pub weights: [i32; 4],
 }
 
-impl Quad {
-    pub fn only(texel: Texel, weight: i32) -> Quad {
+impl<T: Copy> Quad<T> {
+    pub fn only(texel: T, weight: i32) -> Quad<T> {
         Quad { texels: [texel; 4], weights: [weight, 0, 0, 0] }
     }
 }
 
 /// Divides a weight in two, of which the second is `part` of it. A tie goes to the first.
+#[inline(always)]
 pub(super) fn share(weight: i32, part: i32) -> [i32; 2] {
     let second = (weight * part + ONE / 2 - 1) >> FRACTION;
     [weight - second, second]
 }
 
 /// Divides a weight among a quad, given how far the point is along x and y.
+#[inline(always)]
 pub(super) fn quad_weights(weight: i32, x: i32, y: i32) -> [i32; 4] {
     let [right, left] = share(weight, ONE - x);
     let ([top_left, bottom_left], [bottom_right, top_right]) =
@@ -37,26 +39,27 @@ pub(super) fn quad_weights(weight: i32, x: i32, y: i32) -> [i32; 4] {
 
 /// Blends one channel, and gives the bits of a float.
 #[inline(always)]
-pub(super) fn blend(quads: &[Quad], channel: usize, number: Number) -> u32 {
-    let sum = |widen: fn(u32, u32) -> u32, one: u32| -> i32 {
-        let terms = quads.iter().flat_map(|quad| quad.texels.iter().zip(quad.weights));
-        terms.map(|(texel, weight)| widen(texel[channel], one) as i32 * weight).sum()
-    };
-    let rounded = |sum: i32| (sum + ONE / 2) >> FRACTION;
-    let signed = |value: i32| Number::Snorm(i16::MAX.into()).value(value as u32);
-    match number {
-        Number::Unorm(one) => {
-            Number::Unorm(u16::MAX.into()).value(rounded(sum(repeat_to_16_bits, one)) as u32)
+pub(super) fn blend<const N: usize>(quads: &[Quad<u32>; N], number: Number) -> u32 {
+    let mut sum = 0i32;
+    for quad in quads {
+        for (bits, weight) in quad.texels.into_iter().zip(quad.weights) {
+            let bits =
+                if let Number::Unorm(one) = number { repeat_to_16_bits(bits, one) } else { bits };
+            sum = sum.wrapping_add(bits.cast_signed().wrapping_mul(weight));
         }
+    }
+    let rounded = (sum.wrapping_add(ONE / 2) >> FRACTION) as u32;
+    match number {
+        Number::Unorm(_) => Number::Unorm(u16::MAX.into()).value(rounded),
         Number::Snorm(127) => {
             // The sum is in units of 1 / (127 * 256), and this nearly makes them 1 / 32767.
-            let sum = sum(|bits, _| bits, 0);
-            signed(sum + (((sum >> 4) * 257 + 1024) >> 11))
+            let stretched = sum + (((sum >> 4) * 257 + 1024) >> 11);
+            Number::Snorm(i16::MAX.into()).value(stretched as u32)
         }
-        Number::Snorm(_) => signed(rounded(sum(|bits, _| bits, 0))),
-        Number::Srgb => Precision::SRGB.blend(quads, channel, number),
-        Number::Half => Precision::HALF.blend(quads, channel, number),
-        Number::Float | Number::Integer => Precision::FLOAT.blend(quads, channel, number),
+        Number::Snorm(_) => number.value(rounded),
+        Number::Srgb => Precision::SRGB.blend(quads, number),
+        Number::Half => Precision::HALF.blend(quads, number),
+        Number::Float | Number::Integer => Precision::FLOAT.blend(quads, number),
     }
 }
 
@@ -92,54 +95,49 @@ impl Precision {
 
     /// An `f64` holds every sum here exactly.
     #[inline(always)]
-    fn blend(self, quads: &[Quad], channel: usize, number: Number) -> u32 {
-        let mut sums = quads.iter().map(|quad| self.sum(quad, channel, number));
-        let first = sums.next().unwrap_or_default();
-        let (total, _) = sums.fold(first, |total, sum| self.accumulate(total, sum));
-        self.round(total)
+    fn blend<const N: usize>(self, quads: &[Quad<u32>; N], number: Number) -> u32 {
+        let mut total = self.sum(&quads[0], number);
+        for quad in &quads[1..] {
+            total = self.accumulate(total, self.sum(quad, number));
+        }
+        self.round(total.0)
     }
 
     /// The weighted sum of a quad, and the exponent that it was aligned to.
     #[inline(always)]
-    fn sum(self, quad: &Quad, channel: usize, number: Number) -> (f64, i32) {
-        let (bits, weights) = (quad.texels.map(|texel| texel[channel]), quad.weights);
-        let values: [f32; 4] =
-            std::array::from_fn(|i| match f32::from_bits(number.value(bits[i])) {
-                // Negative zero leaves even the sign of a sum as it is.
-                value if weights[i] == 0 && value.is_finite() => -0.0,
-                value if value.abs() < f32::MIN_POSITIVE => 0f32.copysign(value),
-                value => value,
-            });
-        let scale = |i: usize| match number {
-            Number::Srgb if weights[i] != 0 => srgb::scale(bits[i] as u8),
-            _ => values[i].abs(),
-        };
-        let largest = (0..4).fold(0, |largest, i| scale(i).to_bits().max(largest));
-        let exponent = ((largest >> 23) as i32 - 127).max(self.min_exponent);
-        if largest == 0 || largest >= f32::INFINITY.to_bits() {
-            return (values.iter().sum::<f32>().into(), exponent);
+    fn sum(self, quad: &Quad<u32>, number: Number) -> (f64, i32) {
+        let (mut values, mut largest) = ([0.0; 4], 0);
+        for (corner, kept) in values.iter_mut().enumerate() {
+            let (bits, counts) = (quad.texels[corner], quad.weights[corner] != 0);
+            let value = f32::from_bits(number.value(bits));
+            let value = if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value };
+            // Negative zero leaves even the sign of a sum as it is.
+            *kept = if counts | !value.is_finite() { value } else { -0.0 };
+            let scale =
+                if number == Number::Srgb && counts { srgb::scale(bits as u8) } else { *kept };
+            largest = scale.abs().to_bits().max(largest);
         }
-        let unit = exponent + 1 - self.aligned;
-        let term = |(&value, weight): (&f32, i32)| {
-            (f64::from(value) * power_of_two(-unit)) as i64 * i64::from(weight)
-        };
-        let sum: i64 = values.iter().zip(weights).map(term).sum();
-        (sum as f64 * power_of_two(unit - FRACTION as i32), exponent)
+        let exponent = ((largest >> 23) as i32 - 127).max(self.min_exponent);
+        let (unit, mut sum) = (exponent + 1 - self.aligned, -0.0);
+        for (value, weight) in values.into_iter().zip(quad.weights) {
+            let aligned = f64::from(value) * power_of_two(-unit);
+            sum += floor(aligned.abs()).copysign(aligned) * f64::from(weight.max(1));
+        }
+        (sum * power_of_two(unit - FRACTION as i32), exponent)
     }
 
     /// Adds the sums of two quads. The accumulator's exponent moves in steps of four.
+    #[inline(always)]
     fn accumulate(self, (a, a_exponent): (f64, i32), (b, b_exponent): (f64, i32)) -> (f64, i32) {
         let exponent = a_exponent.max(b_exponent);
-        let unit = power_of_two(((exponent + 3) & !3) - self.result - 14);
-        (((a / unit).floor() + (b / unit).floor()) * unit, exponent)
+        let unit = ((exponent + 3) & !3) - self.result - 14;
+        let sum = floor(a * power_of_two(-unit)) + floor(b * power_of_two(-unit));
+        (sum * power_of_two(unit), exponent)
     }
 
     /// Rounds to nearest, with ties away from zero.
     #[inline(always)]
     fn round(self, value: f64) -> u32 {
-        if value.is_nan() {
-            return self.nan;
-        }
         let least_normal = power_of_two(self.min_exponent);
         // Adding this makes a subnormal round at the same place as the least normal number.
         let lift = if !self.flushes && value.abs() < least_normal { least_normal } else { 0.0 };
@@ -147,10 +145,11 @@ impl Precision {
         let bits = (value.abs() + lift).to_bits() + (1 << (spare - 1));
         let rounded = f64::from_bits(bits >> spare << spare) - lift;
         let kept = if self.flushes && rounded < least_normal { 0.0 } else { rounded };
-        (kept.copysign(value) as f32).to_bits()
+        if value.is_nan() { self.nan } else { (kept.copysign(value) as f32).to_bits() }
     }
 }
 
+#[inline(always)]
 fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }

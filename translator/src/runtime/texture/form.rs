@@ -110,6 +110,12 @@ impl Form {
     }
 }
 
+impl Lookup {
+    pub(super) fn gives_halves(&self) -> bool {
+        matches!(self.output, Type::F16 | Type::F16x2)
+    }
+}
+
 impl Geometry {
     /// Whether a lookup with this geometry finds anything in an image of that shape.
     pub(super) fn suits(self, shape: Shape, indexed: bool) -> bool {

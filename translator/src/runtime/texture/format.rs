@@ -171,10 +171,15 @@ impl Number {
 }
 
 /// Unlike a conversion, this leaves a signalling NaN as it is.
+#[inline(always)]
 fn widen_half(bits: u32) -> u32 {
-    let half = f16::from_bits(bits as u16);
-    let quiet = if half.is_nan() && bits & 0x200 == 0 { 1 << 22 } else { 0 };
-    half.to_f32().to_bits() & !quiet
+    let size = bits & 0x7fff;
+    let wide = match size >> 10 {
+        0 => (size as f32 / (1 << 24) as f32).to_bits(),
+        31 => size << 13 | f32::INFINITY.to_bits(),
+        _ => (size << 13) + ((127 - 15) << 23),
+    };
+    (bits & 0x8000) << 16 | wide
 }
 
 fn half_toward_zero(value: f32) -> u16 {

@@ -53,7 +53,7 @@ impl Image {
     #[inline(always)]
     pub(super) fn texel(&self, level: &Level, at: [i32; 3]) -> Option<Texel> {
         let [x, y, z] = at.map(i32::cast_unsigned);
-        if x >= level.size[0] || y >= level.size[1] || z >= level.size[2] {
+        if !level.has(at) {
             return None;
         }
         let (size, shift) = (self.format.size(), self.format.span().ilog2());
@@ -65,7 +65,13 @@ impl Image {
 }
 
 impl Level {
+    #[inline(always)]
+    pub(super) fn has(&self, [x, y, z]: [i32; 3]) -> bool {
+        ((x as u32) < self.size[0]) & ((y as u32) < self.size[1]) & ((z as u32) < self.size[2])
+    }
+
     /// The address of a row of elements.
+    #[inline(always)]
     pub(super) fn row(&self, y: u32, z: u32) -> usize {
         self.address as usize + z as usize * self.slice_pitch + y as usize * self.pitch
     }

@@ -1,8 +1,8 @@
 //! Runs an instruction for the lanes of a strand, from the rows that hold their operands.
 
 use half::f16;
-use rouge_ptx::Type;
 
+use super::batch::Batch;
 use super::cube::FACES;
 use super::form::{Access, Property};
 use super::sample::Place;
@@ -51,6 +51,16 @@ impl Form {
         results: &mut [Row],
         mask: u64,
     ) -> Result<(), Fault> {
+        if let Form::Lookup(geometry, lookup) = self
+            && let Some(first) = lanes(mask).next()
+            && let [handles, place @ ..] = args
+            && place.len() == usize::from(geometry.layered) + geometry.dimensions
+            && lanes(mask).all(|lane| handles[lane] == handles[first])
+            && let Some(batch) = Batch::new(resolve(host, handles[first])?, *geometry, lookup)
+        {
+            batch.run(place, results, mask);
+            return Ok(());
+        }
         let mut last: Option<(u64, &Texture)> = None;
         for lane in lanes(mask) {
             let mut args = Arguments { rows: args.iter(), lane };
@@ -86,10 +96,7 @@ impl Lookup {
             true => self.fetch(texture, geometry, args),
             false => self.sample(texture, geometry, args),
         };
-        match self.output {
-            Type::F16 | Type::F16x2 => texel.map(narrow),
-            _ => texel,
-        }
+        if self.gives_halves() { texel.map(narrow) } else { texel }
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@
 //! fitted to the answers of a Hopper GPU, which `tests/programs/textures` holds.
 
 mod axis;
+mod batch;
 mod compressed;
 mod cube;
 mod detail;
@@ -34,3 +35,13 @@ const ONE: i32 = 1 << FRACTION;
 
 /// Four channels, whose meaning a [`format::Number`] gives.
 type Texel = [u32; 4];
+
+/// Adding this to a smaller number rounds it, and leaves that in the low bits of the sum.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// Rounds down a number of at most 51 bits, without the call that some CPUs need for that.
+#[inline(always)]
+fn floor(value: f64) -> f64 {
+    let nearest = value + ROUNDER - ROUNDER;
+    (if nearest > value { nearest - 1.0 } else { nearest }).copysign(value)
+}

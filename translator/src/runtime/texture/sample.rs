@@ -5,7 +5,7 @@ use super::cube::{self, FACES};
 use super::detail::{self, Footprint, Gradient};
 use super::filter::{self, Quad};
 use super::format::Number;
-use super::{FRACTION, Filter, Level, ONE, Sampler, Shape, Texel, Texture};
+use super::{FRACTION, Filter, Level, ONE, Shape, Texel, Texture};
 
 /// Where a lookup is.
 #[derive(Clone, Copy, Default)]
@@ -28,7 +28,6 @@ struct Point<'a> {
 
 impl Texture {
     /// Reads one texel by its index, and gives zeros outside the level.
-    #[inline(always)]
     pub(super) fn fetch(&self, at: [i32; 3]) -> Texel {
         self.image.texel(&self.image.levels[0], at).map_or([0; 4], |texel| self.values(texel))
     }
@@ -43,7 +42,6 @@ impl Texture {
     }
 
     /// Samples at a level of detail, or without one at the first level that the sampler allows.
-    #[inline(always)]
     pub(super) fn sample(&self, place: &Place, level: Option<f32>) -> Texel {
         let biased = |level| detail::fixed(level) + detail::fixed(self.sampler.level_bias);
         self.sample_at(place, level.map_or(0, biased))
@@ -82,7 +80,7 @@ impl Texture {
                 Some(texel) => Quad::only(texel, ONE),
                 None => with_three_corners(texels, weights),
             };
-            filter::blend(&[quad], channel, self.numbers[channel])
+            self.blend_channel(&[quad], channel)
         })
     }
 
@@ -99,7 +97,6 @@ impl Texture {
         }
     }
 
-    #[inline(always)]
     fn sample_at(&self, place: &Place, level: i32) -> Texel {
         let level = match self.image.levels.len() {
             1 => 0,
@@ -114,22 +111,19 @@ impl Texture {
             (0, Filter::Point, _) if self.sampler.level_filter == Filter::Point => {
                 self.values(self.nearest(&point))
             }
-            (0, Filter::Linear, Some(slice)) => self.blend(&[self.quad(&point, slice, ONE)]),
-            (0, ..) => self.blend(&self.quads(&point, ONE)),
+            (0, Filter::Linear, Some(slice)) => self.blend([self.quad(&point, slice, ONE)]),
+            (0, ..) => self.blend(self.quads(&point, ONE)),
             _ => {
                 let coarser = self.point(place, first as usize + 1);
-                self.blend(
-                    [self.quads(&point, ONE - part), self.quads(&coarser, part)].as_flattened(),
-                )
+                let ([a, b], [c, d]) = (self.quads(&point, ONE - part), self.quads(&coarser, part));
+                self.blend([a, b, c, d])
             }
         }
     }
 
-    #[inline(always)]
     fn point(&self, place: &Place, index: usize) -> Point<'_> {
         let level = &self.image.levels[index];
         let layer = |layers: u32| place.layer.min(layers - 1) as i32;
-        let Sampler { addressing, normalized_coordinates, .. } = self.sampler;
         let (at, slice) = match self.image.shape {
             Shape::Volume => (place.at, None),
             Shape::Cubes => {
@@ -138,21 +132,16 @@ impl Texture {
             }
             _ => (place.at, Some(layer(level.size[2]))),
         };
-        let axes = [0, 1, 2].map(|i| Axis { size: level.size[i], addressing: addressing[i] });
-        let position = |axis: usize| match normalized_coordinates {
-            true => axes[axis].normalized(at[axis]).plus(place.offset[axis]),
-            false => Position::of_texels(at[axis]).plus(place.offset[axis]),
-        };
-        let depth = if slice.is_none() { position(2) } else { Position::of_texels(0.0) };
+        let axes = [0, 1, 2].map(|axis| Axis::new(level.size[axis], axis, &self.sampler));
+        let position = |i: usize| axes[i].shift(axes[i].position(at[i]), place.offset[i]);
+        let depth = if slice.is_none() { position(2) } else { Position::default() };
         Point { level, axes, positions: [position(0), position(1), depth], slice }
     }
 
-    #[inline(always)]
     fn texel_or_border(&self, point: &Point, at: [i32; 3]) -> Texel {
         self.image.texel(point.level, at).unwrap_or(self.border)
     }
 
-    #[inline(always)]
     fn nearest(&self, point: &Point) -> Texel {
         let index = |axis: usize| point.axes[axis].nearest(point.positions[axis]);
         self.texel_or_border(point, [index(0), index(1), point.slice.unwrap_or_else(|| index(2))])
@@ -172,7 +161,7 @@ impl Texture {
     }
 
     /// All that one level adds to a blend, in which it has this weight.
-    fn quads(&self, point: &Point, weight: i32) -> [Quad; 2] {
+    fn quads(&self, point: &Point, weight: i32) -> [Quad<Texel>; 2] {
         if self.sampler.filter == Filter::Point {
             return [Quad::only(self.nearest(point), weight), Quad::default()];
         }
@@ -184,8 +173,7 @@ impl Texture {
         })
     }
 
-    #[inline(always)]
-    fn quad(&self, point: &Point, slice: i32, weight: i32) -> Quad {
+    fn quad(&self, point: &Point, slice: i32, weight: i32) -> Quad<Texel> {
         if self.sampler.seamless {
             let (texels, [x, y]) = self.around(point);
             return with_three_corners(texels, filter::quad_weights(weight, x, y));
@@ -206,18 +194,25 @@ impl Texture {
         (texels, [x.weight, y.weight])
     }
 
-    #[inline(always)]
-    fn blend(&self, quads: &[Quad]) -> Texel {
+    fn blend<const N: usize>(&self, quads: [Quad<Texel>; N]) -> Texel {
         let mut blended = [0; 4];
         for (channel, value) in blended.iter_mut().enumerate().take(self.image.format.channels()) {
-            *value = filter::blend(quads, channel, self.numbers[channel]);
+            *value = self.blend_channel(&quads, channel);
         }
         blended
+    }
+
+    fn blend_channel<const N: usize>(&self, quads: &[Quad<Texel>; N], channel: usize) -> u32 {
+        let quads = quads.each_ref().map(|Quad { texels: [a, b, c, d], weights }| Quad {
+            texels: [a[channel], b[channel], c[channel], d[channel]],
+            weights: *weights,
+        });
+        filter::blend(&quads, self.numbers[channel])
     }
 }
 
 /// Three texels meet at a cube's corner, and they share the weight of the missing fourth.
-fn with_three_corners(texels: [Option<Texel>; 4], mut weights: [i32; 4]) -> Quad {
+fn with_three_corners(texels: [Option<Texel>; 4], mut weights: [i32; 4]) -> Quad<Texel> {
     if let Some(missing) = texels.iter().position(Option::is_none) {
         let spare = std::mem::take(&mut weights[missing]);
         let third = (spare + 1) / 3;
