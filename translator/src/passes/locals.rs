@@ -13,7 +13,7 @@ use crate::ir::{
     Access, Binary, Builder, Convert, Function, InstData, Op, Scalar, Space, Special, Value, Values,
 };
 
-/// The alignment of a thread's local memory, and of its stack.
+/// The least alignment of a thread's local memory, and of its stack.
 const ALIGN: u32 = 64;
 
 /// Fills in the layout's `local_size` and `stack`.
@@ -39,7 +39,8 @@ pub fn run(func: &mut Function, layout: &mut Layout) {
             _ => {}
         }
     }
-    layout.local_size = size.next_multiple_of(ALIGN);
+    layout.local_size =
+        size.next_multiple_of(func.slots.values().fold(ALIGN, |most, slot| slot.align.max(most)));
     func.slots.clear();
 
     rewrite::each_inst(func, |b, inst| match inst.op {

@@ -16,6 +16,7 @@
 
 mod control;
 mod data;
+mod strides;
 mod together;
 
 use std::collections::BTreeSet;
@@ -117,7 +118,8 @@ pub fn generate(seed: u64, omitted: &BTreeSet<u64>) -> Generated {
     let (block, blocks) = (BLOCKS[rng.usize(..BLOCKS.len())], rng.u32(1..=2));
     let threads = block.iter().product();
     // A kernel that has few kinds of statement reaches paths that one with all of them cannot.
-    let all = control::KINDS.iter().chain(&data::KINDS).chain(&together::KINDS);
+    let all =
+        control::KINDS.iter().chain(&data::KINDS).chain(&strides::KINDS).chain(&together::KINDS);
     let kinds = all.copied().filter(|_| rng.u8(..5) < 2).collect();
     let mut generator = Generator {
         depth: rng.u32(1..=4),

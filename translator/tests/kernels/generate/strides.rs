@@ -1,0 +1,145 @@
+//! What the optimiser reasons about: indices that are nearly affine, pointers that walk, records,
+//! and chains of f64 arithmetic.
+
+use super::{Generator, Kind, REGISTERS, Scope, emit};
+use crate::case::INPUT_WORDS;
+
+pub(super) const KINDS: [Kind; 5] = [
+    Kind::simple(computed_index),
+    Kind::simple(computed_index),
+    Kind::simple(walking_pointer),
+    Kind::simple(record),
+    Kind::simple(double_chain),
+];
+
+/// Sets `%a` to a few steps of arithmetic on the thread's index and on uniform values.
+fn index(g: &mut Generator, scope: &Scope) {
+    emit!(g, "mov.u32 %a, {};", g.pick(&["%t", "%g", "%tid.x", "%tid.y", "%laneid"]));
+    for _ in 0..g.rng.u8(1..=4) {
+        match g.rng.u8(..4) {
+            0 => {
+                emit!(g, "and.b32 %b, {}, {};", g.uniform_source(scope), g.pick(&[7, 63, 96, -64]))
+            }
+            1 => emit!(g, "mov.u32 %b, {};", g.pick(&[-1, -16, -33, i32::MAX - 20, i32::MIN])),
+            _ => emit!(
+                g,
+                "mov.u32 %b, {};",
+                g.pick(&[1, 2, 3, 4, 5, 8, 15, 16, 31, 32, 48, 64, 127])
+            ),
+        }
+        let operations = [
+            "add.s32",
+            "add.s32",
+            "sub.s32",
+            "mul.lo.s32",
+            "and.b32",
+            "or.b32",
+            "xor.b32",
+            "shl.b32",
+            "shr.s32",
+            "shr.u32",
+            "div.s32",
+            "div.u32",
+            "rem.s32",
+            "rem.u32",
+            "min.s32",
+            "min.u32",
+            "max.s32",
+            "max.u32",
+        ];
+        match g.rng.u8(..10) {
+            0 => emit!(g, "{} %a, %b, %a;", g.pick(&operations)),
+            1 => emit!(
+                g,
+                "setp.{}.{} %q, %a, %b; @%q add.s32 %a, %a, 9;",
+                g.pick(&["lt", "le", "gt", "ge"]),
+                g.pick(&["s32", "u32"])
+            ),
+            2 => emit!(g, "mul.hi.s32 %a, %a, 0x51eb851f; shr.s32 %a, %a, 5;"),
+            _ => emit!(g, "{} %a, %a, %b;", g.pick(&operations)),
+        }
+    }
+}
+
+/// Sets `%d` to the address of input word `%a`, counted from the middle, and `%q` to whether the
+/// `words` from there exist.
+fn input_address(g: &mut Generator, words: usize) {
+    emit!(g, "{} %d, %a;", g.pick(&["cvt.s64.s32", "cvt.u64.u32"]));
+    emit!(g, "add.s64 %d, %d, {}; setp.lt.u64 %q, %d, {};", INPUT_WORDS / 2, INPUT_WORDS - words);
+    emit!(g, "shl.b64 %d, %d, 2; add.s64 %d, %d, %in;");
+}
+
+fn computed_index(g: &mut Generator, scope: &Scope) {
+    index(g, scope);
+    input_address(g, 1);
+    let (to, other) = (g.register(), g.register());
+    emit!(g, "@%q ld.global.u32 {to}, [%d]; add.u32 {other}, {other}, %a;");
+}
+
+/// Sums input along a pointer, for a number of steps that may differ between threads.
+fn walking_pointer(g: &mut Generator, scope: &Scope) {
+    let (sum, top, done) = (g.register(), g.name("walk"), g.name("walked"));
+    index(g, scope);
+    input_address(g, 512);
+    emit!(g, "@!%q bra {done};");
+    emit!(g, "and.b32 %b, {}, 60; cvt.u64.u32 %e, %b;", g.uniform_source(scope));
+    emit!(g, "and.b32 %b, {}, 3;", g.source(scope));
+    emit!(g, "{top}:");
+    emit!(g, "ld.global.u32 %a, [%d]; mad.lo.u32 {sum}, {sum}, 3, %a;");
+    emit!(g, "add.s64 %d, %d, {}; sub.s32 %b, %b, 1;", g.pick(&["%e", "4", "256"]));
+    emit!(g, "setp.ge.s32 %p, %b, 0; @%p bra {top};");
+    emit!(g, "ld.global.u32 %a, [%d]; xor.b32 {sum}, {sum}, %a;");
+    emit!(g, "{done}:");
+}
+
+/// Copies the fields of an input record, in any order, to the thread's scratch, and reads one back.
+fn record(g: &mut Generator, scope: &Scope) {
+    let (done, (ty, size)) =
+        (g.name("copied"), g.pick(&[("u32", 4), ("u32", 4), ("u16", 2), ("u8", 1)]));
+    index(g, scope);
+    emit!(g, "mul.lo.s32 %a, %a, {};", g.pick(&[1, 2, 3, 4, 7]));
+    input_address(g, 4);
+    if g.rng.bool() {
+        emit!(g, "@!%q bra {done};");
+    } else {
+        emit!(g, "@!%q mov.u64 %d, %in;");
+    }
+    // Threads find their scratch through a product that is affine, or that the compiler cannot see is.
+    emit!(g, "or.b32 %b, {}, 16; and.b32 %b, %b, 16;", g.pick(&["0", "%u"]));
+    emit!(g, "mad.wide.u32 %e, %g, %b, %out; add.u64 %e, %e, {};", 4 * g.total * (REGISTERS + 4));
+    let mut fields = Vec::from_iter(0..g.rng.u32(2..=4));
+    for store in [false, true] {
+        g.rng.shuffle(&mut fields);
+        for field in &fields {
+            match store {
+                false => emit!(g, "ld.global.{ty} %r{field}, [%d+{}];", field * size),
+                true => emit!(g, "st.global.{ty} [%e+{}], %r{field};", field * size),
+            }
+            if g.rng.u8(..8) == 0 {
+                emit!(g, "ld.global.u32 %r7, [%e];");
+            }
+        }
+    }
+    emit!(g, "{done}:");
+}
+
+/// f64 arithmetic on two values, either of which may be a NaN with a payload.
+fn double_chain(g: &mut Generator, scope: &Scope) {
+    for register in ["%d", "%e"] {
+        g.condition(scope);
+        let (source, high) = (g.source(scope), g.pick(&["0x7ff00001", "0xfff80002", "0x7ff80000"]));
+        emit!(
+            g,
+            "or.b32 %a, {source}, 1; cvt.rn.f64.s32 {register}, %a; @%p mov.b64 {register}, {{%a, {high}}};"
+        );
+    }
+    for _ in 0..g.rng.u8(1..=5) {
+        let (to, [x, y]) = (g.pick(&["%d", "%e"]), g.pick(&[["%d", "%e"], ["%e", "%d"]]));
+        match g.rng.u8(..4) {
+            0 => emit!(g, "fma.rn.f64 {to}, {x}, 0d3fe8000000000000, {y};"),
+            1 => emit!(g, "{}.f64 {to}, {x};", g.pick(&["neg", "abs", "cvt.rni.f64"])),
+            _ => emit!(g, "{}.f64 {to}, {x}, {y};", g.pick(&["add.rn", "sub.rn", "mul.rn", "min"])),
+        }
+    }
+    emit!(g, "mov.b64 {{%a, %b}}, %d; mov.u32 {}, %a; mov.u32 {}, %b;", g.register(), g.register());
+}
