@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouge_tests::{Output, Program, Rouge, Run};
+use rouge_tests::{Output, Program, Rouge, Run, has_llvm};
 
 const PTX: &str = ".version 8.0\n.target sm_80\n.address_size 64\n.entry nothing() { ret; }\n";
 
@@ -96,6 +96,25 @@ fn ptx_is_compiled_once_however_it_is_loaded() {
     let (tuned, _) = machine.load("tuned", &ptx);
     assert_eq!(tuned, "driver: compiling PTX\ndriver: module of a cubin with 1 options\n0\n");
     assert_eq!(machine.load("verbose", &ptx).0, "driver: module of the original\n0\n");
+}
+
+#[test]
+fn the_llvm_tier_hands_over_its_own_ptx_or_fails() {
+    let machine = Machine::new();
+    let ptx = machine.rouge.file("kernel.ptx", PTX);
+    let load = |llvm: Option<&str>| {
+        let mut command = machine.preload(client());
+        command.arg("module").arg(&ptx).env("ROUGE_TIER", "llvm").env("ROUGE_LOG", "info");
+        command.envs(llvm.map(|llvm| ("ROUGE_LLVM", llvm))).finishes()
+    };
+    let refused = load(Some("off"));
+    assert!(refused.stderr.contains("is off") && !refused.stdout.contains("module"), "{refused:?}");
+    if has_llvm() {
+        assert!(load(None).stderr.contains("compiled 1 kernel(s) to PTX with LLVM"));
+        assert!(load(None).stderr.contains("LLVM's PTX for a module came from the cache"));
+        // The original is another module to the driver.
+        assert!(machine.load("module", &ptx).0.contains("compiling PTX"));
+    }
 }
 
 #[test]

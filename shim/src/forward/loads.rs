@@ -2,14 +2,14 @@
 //!
 //! The driver gets a cubin in place of PTX that it would have to compile. Whenever that cannot be
 //! had, or the driver refuses it, the program's own call is made unchanged, so every error and log
-//! that the program sees is the driver's.
+//! that the program sees is the driver's. The exception is the tier `llvm`, which never falls back.
 
 use std::ffi::{CStr, c_char};
 
-use rouge_device::{Result, catch_panic};
+use rouge_device::{Result, Status, catch_panic};
 
 use super::cubins::{self, JitOptions};
-use super::{Code, SUCCESS};
+use super::{Code, SUCCESS, retarget};
 use crate::api::image::{self, Image};
 use crate::ffi::{Arg, Array, Entry, report};
 
@@ -125,6 +125,13 @@ impl Load {
         // What Rouge cannot read is for the driver to judge.
         let (Ok(image), Ok(jit)) = (image, self.jit.pairs()) else { return Ok(false) };
         let jit = JitOptions::of(jit);
+        if let Some(ptx) = retarget::ptx(&image)? {
+            let cubin = jit.and_then(|jit| cubins::cubin(&ptx, &jit));
+            // SAFETY: as the caller promises.
+            let code = unsafe { self.load(cubin.as_ref().unwrap_or(&ptx)) };
+            let refusal = format!("the driver refused LLVM's PTX, with error {code}");
+            return (code == SUCCESS).then_some(true).ok_or(Status::InvalidPtx.because(refusal));
+        }
         let cubin = match image {
             Image::Whole(bytes) => jit.and_then(|jit| cubins::cubin(bytes, &jit)),
             Image::Objects(_) => None,

@@ -11,6 +11,7 @@ mod driver;
 mod cubins;
 mod launches;
 mod loads;
+mod retarget;
 
 use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};

@@ -5,6 +5,7 @@
 
 mod amdgpu;
 mod kernel;
+mod matrix;
 mod nvptx;
 mod windows;
 

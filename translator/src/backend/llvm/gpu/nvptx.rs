@@ -5,7 +5,7 @@
 
 use rouge_ptx::{FunctionId, Module};
 
-use super::{Spelled, Vendor, variable};
+use super::{Spelled, Vendor, matrix, variable};
 use crate::backend::llvm::body::Body;
 use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
 use crate::backend::llvm::variables;
@@ -61,6 +61,10 @@ impl Vendor for Nvptx {
             Op::Warp(Collective::Sync) => "bar.warp.sync $0;".into(),
             Op::Warp(Collective::Shuffle) => "shfl.sync.idx.b32 $0, $2, $3, 31, $1;".into(),
             Op::Warp(Collective::Ballot) => "vote.sync.ballot.b32 $0, $2, $1;".into(),
+            Op::Warp(Collective::Aligned(routine)) => {
+                args.remove(0);
+                matrix::text(name(routine), results.len(), &args)?
+            }
             Op::Warp(Collective::Routine(routine)) => match name(routine).split_once('.')? {
                 ("match", mode) => format!("match.{mode}.sync.b{} $0, $2, $1;", args[1].ty.bits()),
                 ("redux", operation) => format!("redux.sync.{operation} $0, $2, $1;"),
@@ -169,9 +173,19 @@ fn combine(
     };
     let (operation, ty) =
         name.trim_start_matches("atom.global").rsplit_once('.').unwrap_or_default();
-    let flushing = if ty.contains("f16") { ".noftz" } else { "" };
-    let text = format!("atom{space}{operation}{flushing}.{ty} $0, [$1], $2;");
-    let args = [w.cast("ptrtoint", at, Ty::I64), w.resize(x, 8 * u32::from(bytes))];
+    let (flushing, bits) = (if ty.contains("f16") { ".noftz" } else { "" }, 8 * bytes);
+    let text = match operation {
+        // These exist only for whole vectors, and thread IR takes each element by itself.
+        ".min" | ".max" => format!(
+            "{{ .reg .b{bits} old, new; .reg .pred lost; ld.volatile{space}.b{bits} $0, [$1]; \
+             again: mov.b{bits} old, $0; {}.{ty} new, old, $2; \
+             atom{space}.cas.b{bits} $0, [$1], old, new; setp.ne.b{bits} lost, $0, old; \
+             @lost bra again; }}",
+            &operation[1..]
+        ),
+        _ => format!("atom{space}{operation}{flushing}.{ty} $0, [$1], $2;"),
+    };
+    let args = [w.cast("ptrtoint", at, Ty::I64), w.resize(x, bits.into())];
     let old = assemble(w, &text, &[args[1].ty], &args, true);
     w.resize(&old[0], x.ty.bits())
 }
