@@ -23,6 +23,9 @@ pub const PARAM_WINDOW: u32 = 32 << 10;
 /// It is under a page, since a masked load that reaches into an untouched page is very slow.
 pub const SHARED_SLACK: u32 = 2 << 10;
 
+/// The greatest alignment of a slot.
+pub const MAX_SLOT_ALIGN: u32 = 4096;
+
 /// Runs a block until it is done, faults or yields, and returns a [`Status`].
 pub type Entry = unsafe extern "C" fn(*mut Context) -> u32;
 
@@ -42,7 +45,7 @@ pub struct Context {
     pub symbols: *const u64,
     /// The [`SHARED_WINDOW`] bytes that start with the block's shared memory.
     pub shared: *mut u8,
-    /// `local_stride` bytes for each of [`Layout::capacity`] threads, aligned to 64.
+    /// `local_stride` bytes for each of [`Layout::capacity`] threads, aligned to [`MAX_SLOT_ALIGN`].
     pub local: *mut u8,
     /// [`Layout::state_size`] bytes, aligned to 64, which need no initial value.
     pub state: *mut u8,
@@ -55,7 +58,8 @@ pub struct Context {
     pub settle: unsafe extern "C" fn(context: *mut Context) -> u32,
     /// Always [`fma`].
     pub fma: extern "C" fn(x: u64, y: u64, z: u64) -> u64,
-    /// [`Layout::local_size`], plus the stack if there is one. A multiple of 64.
+    /// [`Layout::local_size`], plus the stack if there is one. A multiple of 64, and of any
+    /// slot's alignment.
     pub local_stride: u32,
     /// Zero to start a block, and one to go on with a block that yielded.
     pub resume: u32,
@@ -116,7 +120,7 @@ pub struct Layout {
     /// The block's threads, rounded up to a multiple of [`MAX_WIDTH`].
     pub capacity: u32,
     pub state_size: u32,
-    /// The bytes of each thread's slots. A multiple of 64.
+    /// The bytes of each thread's slots. A multiple of 64, and of any slot's alignment.
     pub local_size: u32,
     /// Whether each thread needs a stack after its slots.
     pub stack: bool,

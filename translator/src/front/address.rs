@@ -5,6 +5,7 @@ use rouge_ptx::{Base, Operand, Symbol, Type, Variable};
 use super::lower::Lowering;
 use super::operand::{holder, scalar};
 use super::{Home, Program, Result};
+use crate::abi::MAX_SLOT_ALIGN;
 use crate::ir::{Access, Binary, Op, Order, Scalar, Slot, SlotData, Space, Value, Var};
 
 /// A local variable larger than this is unlikely to end in registers, so the copies of its function
@@ -12,8 +13,6 @@ use crate::ir::{Access, Binary, Op, Order, Scalar, Slot, SlotData, Space, Value,
 const LARGE_SLOT: u64 = 64;
 /// The most local memory that a GPU gives a thread.
 const MAX_LOCAL_SIZE: u64 = 512 << 10;
-/// The alignment of each thread's local memory.
-pub(super) const MAX_LOCAL_ALIGN: u64 = 64;
 
 /// Where a variable lives.
 #[derive(Clone, Copy)]
@@ -219,6 +218,9 @@ pub(super) fn local_extent(variable: &Variable) -> Result<SlotData> {
     if *size > MAX_LOCAL_SIZE {
         return Err(format!("`{name}` is larger than a thread's {MAX_LOCAL_SIZE} bytes"));
     }
+    if *align > MAX_SLOT_ALIGN.into() {
+        return Err(format!("`{name}` cannot be aligned to more than {MAX_SLOT_ALIGN} bytes"));
+    }
     let least = if variable.space == rouge_ptx::Space::Param { 8 } else { 1 };
-    Ok(SlotData { size: *size as u32, align: (*align).clamp(least, MAX_LOCAL_ALIGN) as u32 })
+    Ok(SlotData { size: *size as u32, align: (*align).max(least) as u32 })
 }

@@ -9,7 +9,7 @@
 use rouge_ptx::{FunctionId, LocalId, Operand, Symbol, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::address::{MAX_LOCAL_ALIGN, Place, local_extent};
+use super::address::{Place, local_extent};
 use super::call::{Call, Shape, formals, word_types};
 use super::lower::Lowering;
 use super::operand::{Fit, scalar};
@@ -21,6 +21,8 @@ use crate::ir::{Value, Values, Var};
 
 /// The least alignment of what is pushed, and so of the stack pointer after a call.
 const STACK_ALIGN: u32 = 8;
+/// The alignment of the stack's base, and so the most that anything on it can have.
+const MAX_STACK_ALIGN: u32 = 64;
 /// Where the return number is: on top of the stack.
 const RETURN_NUMBER: Access = Access::plain(Space::Local, 4, -4);
 
@@ -182,8 +184,11 @@ impl Lowering<'_> {
             let offset = size.next_multiple_of(extent.align);
             self.frames[self.current].places.insert(symbol, Place::Stack(base, offset));
             (size, align) = (offset + extent.size, align.max(extent.align));
-            if size > 1 << 28 {
-                return Err(format!("the variables of `{}` fit no stack", function.name));
+            if size > 1 << 28 || align > MAX_STACK_ALIGN {
+                let name = &function.name;
+                return Err(format!(
+                    "the variables of `{name}` are too large or too aligned for a stack"
+                ));
             }
         }
         let size = self.word(size);
@@ -261,9 +266,9 @@ impl Lowering<'_> {
         let ([destination, size], align) = syntax.operands_and_option()?;
         let align = align.map_or(Some(8), literal).and_then(|align| u64::try_from(align).ok());
         let Some(align) =
-            align.filter(|align| align.is_power_of_two() && *align <= MAX_LOCAL_ALIGN)
+            align.filter(|align| align.is_power_of_two() && *align <= MAX_STACK_ALIGN.into())
         else {
-            return Err(format!("its alignment must be a power of two, up to {MAX_LOCAL_ALIGN}"));
+            return Err(format!("its alignment must be a power of two, up to {MAX_STACK_ALIGN}"));
         };
         let size = self.read(size, ty)?;
         let size = self.b.binary_imm(Binary::MinU, size, i32::MAX as u64);

@@ -52,7 +52,11 @@ impl Interpreter {
         let place =
             |slot: &ir::SlotData| reserve(&mut layout.local_size, slot.size as usize, slot.align);
         let slots = func.slots.values().map(place).collect::<Option<_>>()?;
-        reserve(&mut layout.local_size, 0, 64)?;
+        reserve(
+            &mut layout.local_size,
+            0,
+            func.slots.values().fold(64, |most, slot| slot.align.max(most)),
+        )?;
         Some((Interpreter { segments, registers_offset, register_count, slots }, layout))
     }
 }

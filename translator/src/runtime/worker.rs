@@ -7,7 +7,7 @@ use super::code::Engine;
 use super::float_mode::with_flushing;
 use super::mapping::Guarded;
 use super::{Code, Fault, FaultKind, Launch};
-use crate::abi::{Context, SHARED_SLACK, SHARED_WINDOW, Status};
+use crate::abi::{Context, MAX_SLOT_ALIGN, SHARED_SLACK, SHARED_WINDOW, Status};
 
 /// A frame here may hold more than a GPU's, which keeps fewer registers and has no stack at all for
 /// calls that do not recurse. So a stack is this many times the limit, and then some.
@@ -126,7 +126,10 @@ impl Worker {
             }
             false => 0,
         };
-        let local_stride = layout.local_size + stack;
+        // The stack must not spoil the alignment of the next thread's slots.
+        let align = 1 << (layout.local_size | MAX_SLOT_ALIGN).trailing_zeros();
+        let local_stride = layout.local_size
+            + if layout.local_size == 0 { stack } else { stack.next_multiple_of(align) };
         Ok(Context {
             params: launch.params.as_ptr(),
             constants: launch.constants as *const u8,
