@@ -4,7 +4,7 @@
 //! groups, and each lane sees only its own. But as on a GPU, a shuffle reads any lane that is there.
 
 use super::matrix::Matrix;
-use super::{lanes, lanes_where};
+use super::{lanes, lanes_with};
 use crate::abi::{Row, WARP};
 
 pub(super) enum WarpRoutine {
@@ -46,7 +46,7 @@ impl WarpRoutine {
     pub unsafe fn run(&self, args: &[Row], results: &mut [Row], present: u32) {
         let group = |lane: usize| args[0][lane] as u32 & present;
         let agreeing =
-            |lane: usize| lanes_where(group(lane), |other| args[1][other] == args[1][lane]);
+            |lane: usize| group(lane) & lanes_with(&args[1], |&other| other == args[1][lane]);
         match self {
             WarpRoutine::Sync => {}
             // SAFETY: the caller's promise.
@@ -56,7 +56,7 @@ impl WarpRoutine {
                 if present >> source & 1 == 1 { args[1][source as usize] as u32 } else { 0 }
             }),
             WarpRoutine::Ballot => {
-                let ballot = lanes_where(present, |lane| args[1][lane] != 0);
+                let ballot = lanes_with(&args[1], |&vote| vote != 0);
                 each_lane(results, present, |lane| ballot & group(lane));
             }
             WarpRoutine::MatchAny => each_lane(results, present, agreeing),

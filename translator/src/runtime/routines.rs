@@ -16,6 +16,8 @@ type Operands = SmallVec<[u64; 16]>;
 pub(super) enum Routine {
     Pure(Form),
     Effect(Effect),
+    /// Reads a special register, which all the lanes see at one instant.
+    Register(Effect),
     Texture(texture::Form),
     Warp(WarpRoutine),
     Barrier(Action),
@@ -24,7 +26,8 @@ pub(super) enum Routine {
 impl Routine {
     pub fn resolve(data: &RoutineData) -> Result<Routine, Fault> {
         let name = data.name.as_str();
-        let own = (effects::named(name).map(Routine::Effect))
+        let effect = if name.starts_with('%') { Routine::Register } else { Routine::Effect };
+        let own = (effects::named(name).map(effect))
             .or_else(|| texture::Form::decode(name).ok().map(Routine::Texture))
             .or_else(|| WarpRoutine::named(name).map(Routine::Warp))
             .or_else(|| Action::named(name).map(Routine::Barrier));
@@ -49,6 +52,14 @@ impl Routine {
         match self {
             Routine::Pure(form) => {
                 each_lane(args, results, mask, |_, args, results| form.eval(args, results))
+            }
+            Routine::Register(read) => {
+                let (lane, mut value) = (lanes(mask).next().unwrap_or(0), [0]);
+                let args: Operands = args.iter().map(|row| row[lane]).collect();
+                let request = Request { block, routine: data, thread: first, args: &args };
+                // SAFETY: no register is read from memory, and none fails.
+                _ = unsafe { read(&request, &mut value) };
+                results[0].fill(value[0]);
             }
             Routine::Effect(effect) => each_lane(args, results, mask, |lane, args, results| {
                 let request = Request { block, routine: data, thread: first + lane as u32, args };

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::block::Progress;
 use super::collectives::WarpRoutine;
 use super::routines::Routine;
-use super::{Code, lanes, lanes_where};
+use super::{Code, lanes, lanes_where, lanes_with};
 use crate::abi::{EXITED, Layout, MAX_WIDTH, Settled, WAITING, WARP, WaitKind};
 use crate::ir::Collective;
 
@@ -89,17 +89,24 @@ impl Waiting<'_> {
     /// Runs the collectives of one warp that have all their lanes, and says whether there were any.
     pub fn settle_warp(&mut self, warp: usize) -> bool {
         let first = warp * WARP as usize;
+        let stopped = lanes_with(&self.points[first..], |point| point & WAITING != 0);
+        if stopped == 0 {
+            return false;
+        }
         let live = self.live(warp);
         let collective = |this: &Self, lane| match this.kind(first + lane) {
             Some(WaitKind::Warp(collective)) => Some(collective),
             _ => None,
         };
-        let waiting = lanes_where(live, |lane| collective(self, lane).is_some());
+        let waiting = lanes_where(stopped, |lane| collective(self, lane).is_some());
         let (mut pending, mut complete) = (waiting, SmallVec::<[u32; 4]>::new());
         while let Some(lane) = lanes(pending).next() {
             let (kind, mask) = (collective(self, lane), self.members(first + lane));
-            let alike =
-                |other| collective(self, other) == kind && self.members(first + other) == mask;
+            let alike = |other| {
+                let same_place = self.points[first + other] == self.points[first + lane];
+                self.members(first + other) == mask
+                    && (same_place || collective(self, other) == kind)
+            };
             let present = lanes_where(pending, alike);
             pending &= !present;
             if mask & live & !present == 0 {
@@ -170,8 +177,7 @@ impl Waiting<'_> {
 
     /// The lanes of a warp that exist and have not exited.
     pub(super) fn live(&self, warp: usize) -> u32 {
-        let points = &self.points[warp * WARP as usize..];
-        lanes_where(u32::MAX, |lane| points.get(lane).is_some_and(|&point| point != EXITED))
+        lanes_with(&self.points[warp * WARP as usize..], |&point| point != EXITED)
     }
 
     /// What a thread waits at, if anything.
