@@ -2,7 +2,8 @@
 
 use super::{Generator, Kind, REGISTERS, Scope, emit};
 
-pub(super) const KINDS: [Kind; 14] = [
+pub(super) const KINDS: [Kind; 15] = [
+    Kind::nesting(striding_loop),
     Kind::nesting(branch),
     Kind::nesting(branch),
     Kind::nesting(branch),
@@ -75,6 +76,21 @@ fn counted_loop(g: &mut Generator, scope: &Scope, bound: &str) {
     // A counter that was uniform within the loop is not once threads have left at different times.
     let register = g.register();
     emit!(g, "add.u32 {register}, {register}, {counter};");
+}
+
+/// Threads share out the input, as in a grid-stride loop.
+fn striding_loop(g: &mut Generator, scope: &Scope) {
+    let (index, head, end, sum) = (g.counter(), g.name("Stride"), g.name("Done"), g.register());
+    let (start, step) = g.pick(&[("%t", g.threads), ("%g", g.total)]);
+    let mut inner = scope.divergent();
+    inner.counters.push((index.clone(), false));
+    let test =
+        format!("setp.lt.{} %p, {index}, {};", g.pick(&["s32", "u32"]), g.rng.u32(..=4 * step));
+    emit!(g, "mov.u32 {index}, {start}; {test} @!%p bra {end};\n{head}:");
+    emit!(g, "mad.wide.{} %d, {index}, 4, %in; ld.global.u32 %a, [%d];", g.pick(&["s32", "u32"]));
+    emit!(g, "add.u32 {sum}, {sum}, %a;");
+    g.statements(&inner);
+    emit!(g, "add.u32 {index}, {index}, {step}; {test} @%p bra {head};\n{end}:");
 }
 
 /// Blocks that jump to each other at random, which mostly makes loops with several entries.

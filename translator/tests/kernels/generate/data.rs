@@ -3,7 +3,11 @@
 use super::{COUNTERS, Generator, Kind, REGISTERS, ROWS, Scope, emit};
 use crate::case::INPUT_WORDS;
 
-pub(super) const KINDS: [Kind; 12] = [
+pub(super) const KINDS: [Kind; 16] = [
+    Kind::simple(remember),
+    Kind::simple(lasting_wide),
+    Kind::simple(walk),
+    Kind::simple(locked_sum),
     Kind::simple(wide_arithmetic),
     Kind::simple(narrow_arithmetic),
     Kind::simple(float_arithmetic),
@@ -70,6 +74,58 @@ fn wide_arithmetic(g: &mut Generator, scope: &Scope) {
         ),
     }
     emit!(g, "mov.b64 {{%a, %b}}, %d; mov.u32 {low}, %a; xor.b32 {high}, {high}, %b;");
+}
+
+fn remember(g: &mut Generator, scope: &Scope) {
+    g.condition(scope);
+    emit!(
+        g,
+        "{};",
+        g.pick(&[
+            "mov.pred %s, %p",
+            "xor.pred %s, %s, %p",
+            "and.pred %s, %s, %p",
+            "@%p not.pred %s, %s"
+        ])
+    );
+}
+
+fn lasting_wide(g: &mut Generator, scope: &Scope) {
+    let (guard, source) = (g.guard(scope), g.source(scope));
+    match g.rng.u8(..4) {
+        0 => emit!(
+            g,
+            "{guard}mad.wide.{} %w, {source}, {}, %w;",
+            g.pick(&["s32", "u32"]),
+            g.operand(scope)
+        ),
+        1 => emit!(g, "{guard}add.s64 %w, %w, {};", g.pick(&["-70", "0xffffffe0", "1"])),
+        2 => emit!(g, "{guard}{} %w, {source};", g.pick(&["cvt.s64.s32", "cvt.u64.u32"])),
+        _ => emit!(g, "{guard}mov.b64 {{{}, _}}, %w;", g.register()),
+    }
+}
+
+/// Reads through a pointer that moves on, and starts again before it leaves the input.
+fn walk(g: &mut Generator, scope: &Scope) {
+    let guard = g.guard(scope);
+    load(g, guard, ".global", "%v", false);
+    emit!(g, "{guard}add.u64 %v, %v, {};", g.pick(&[4, 128, 4 * g.threads]));
+    emit!(
+        g,
+        "add.u64 %d, %in, {}; setp.ge.u64 %p, %v, %d; @%p sub.u64 %v, %v, 1024;",
+        2 * INPUT_WORDS
+    );
+}
+
+fn locked_sum(g: &mut Generator, scope: &Scope) {
+    let (spin, lock) = (g.name("Spin"), 4 * (ROWS * g.total + COUNTERS));
+    emit!(g, "{spin}:");
+    emit!(
+        g,
+        "atom.acquire.gpu.global.exch.b32 %a, [%out+{lock}], 1; setp.ne.u32 %p, %a, 0; @%p bra {spin};"
+    );
+    emit!(g, "ld.global.u32 %a, [%out+{}]; add.u32 %a, %a, {};", lock + 4, g.source(scope));
+    emit!(g, "st.global.u32 [%out+{}], %a; st.release.gpu.global.u32 [%out+{lock}], 0;", lock + 4);
 }
 
 fn narrow_arithmetic(g: &mut Generator, scope: &Scope) {

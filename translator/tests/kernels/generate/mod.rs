@@ -1,7 +1,7 @@
 //! Makes kernels with tangled control flow, whose results do not depend on how threads are scheduled.
 //!
-//! Every loop has its own counter, so every kernel ends. Threads share memory only across barriers
-//! or through atomics that commute. Barriers and whole-warp collectives stand only where the
+//! Every loop has its own counter, so every kernel ends. Threads share memory only across barriers,
+//! or for sums under a lock or by atomics. Barriers and whole-warp collectives stand only where the
 //! [`Scope`] knows that every thread that has not exited comes equally often.
 //!
 //! Each statement has its own random numbers, so leaving one out changes no other.
@@ -9,6 +9,7 @@
 //! | Register | Holds |
 //! |---|---|
 //! | `%r0` to `%r7` | Data, which starts as a mix of uniform, affine and varying values. |
+//! | `%s`, `%w`, `%v` | A predicate, 64 bits of data, and a pointer into `in`, which all last. |
 //! | `%u` | A value that is the same in the whole block, and never changes. |
 //! | `%t`, `%g` | The thread's index in its block, and in the grid. |
 //! | `%out`, `%in` | The buffers. `out` is [`ROWS`] rows with a word for each thread, then counters. |
@@ -26,10 +27,13 @@ use fastrand::Rng;
 const REGISTERS: u32 = 8;
 /// The words of `out` that each thread owns: its registers at the end, and then scratch.
 const ROWS: u32 = REGISTERS + 8;
-/// The words of `out` that all threads add to.
+/// The words of `out` that all threads add to. A lock and the word that it guards follow them.
 const COUNTERS: u32 = 8;
 
-const BLOCKS: [[u32; 3]; 16] = [
+const BLOCKS: [[u32; 3]; 19] = [
+    [200, 1, 1],
+    [64, 3, 1],
+    [16, 12, 1],
     [32, 1, 1],
     [64, 1, 1],
     [128, 1, 1],
@@ -145,7 +149,7 @@ pub fn generate(seed: u64, omitted: &BTreeSet<u64>) -> Generated {
         table.join(", "),
         4 * threads,
     );
-    Generated { text, words: (ROWS * total + COUNTERS) as usize, statements }
+    Generated { text, words: (ROWS * total + COUNTERS + 2) as usize, statements }
 }
 
 impl Generator<'_> {
@@ -172,6 +176,7 @@ impl Generator<'_> {
             self,
             ".reg .b64 %out, %in, %d, %e; .reg .b16 %h, %k; .reg .f32 %f; .reg .pred %p, %q;"
         );
+        emit!(self, ".reg .pred %s; .reg .b64 %w, %v;");
         emit!(self, ".local .align 16 .u32 array[8];");
     }
 
@@ -183,6 +188,8 @@ impl Generator<'_> {
         emit!(self, "mov.u32 %a, %ntid.x; mov.u32 %b, %tid.x; mad.lo.u32 %t, %t, %a, %b;");
         emit!(self, "mov.u32 %u, %ctaid.x; mad.lo.u32 %g, %u, {}, %t;", self.threads);
         emit!(self, "ld.global.u32 %a, [%in+{}]; add.u32 %u, %u, %a;", 4 * self.rng.u32(..64));
+        emit!(self, "setp.lt.u32 %s, {}, 9;", self.pick(&["%t", "%u"]));
+        emit!(self, "cvt.u64.u32 %w, {}; mad.wide.u32 %v, %t, 4, %in;", self.pick(&["%g", "%u"]));
         for register in 0..REGISTERS {
             let sources =
                 ["%t", "%g", "%u", "%u", "%tid.x", "%tid.y", "%laneid", "%ntid.x", "3", ""];
@@ -202,6 +209,10 @@ impl Generator<'_> {
     }
 
     fn store_registers(&mut self) {
+        emit!(
+            self,
+            "mov.b64 {{%a, %b}}, %w; @%s not.b32 %a, %a; add.u32 %r6, %r6, %a; add.u32 %r7, %r7, %b;"
+        );
         emit!(self, "mad.wide.u32 %d, %g, 4, %out;");
         for register in 0..REGISTERS {
             emit!(self, "st.global.u32 [%d+{}], %r{register};", 4 * register * self.total);
@@ -309,6 +320,7 @@ impl Generator<'_> {
         let source = self.source(scope);
         match self.rng.u8(..4) {
             0 => emit!(self, "setp.lt.s32 %p, {source}, {};", self.source(scope)),
+            1 if self.rng.bool() => emit!(self, "mov.pred %p, %s;"),
             _ => self.test(&source),
         }
     }
