@@ -15,6 +15,8 @@ mod parse;
 mod product;
 mod quadpair;
 mod register;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use fearless_simd::{Level, dispatch};
@@ -88,7 +90,11 @@ impl Matrix {
     /// # Safety
     /// It uses whatever addresses it is given.
     pub(super) unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
-        let level = Level::new();
+        // SAFETY: the caller's promise.
+        unsafe { self.run_at(Level::new(), args, results) }
+    }
+
+    unsafe fn run_at(&self, level: Level, args: &[Row], results: &mut [Row]) {
         match &self.0 {
             Operation::Product(product) => product.run(level, args, results),
             Operation::QuadPairs(product) => product.run(args, results),
