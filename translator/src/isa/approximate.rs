@@ -18,7 +18,7 @@ const LEAST_NORMAL: f64 = Format::F32.least_normal();
 
 /// `2^f` from 0 to 1, lowest power first.
 const EXP2: [f64; 7] =
-    [1.0, 0.693147, 0.24023004, 0.05548142, 0.009683968, 0.0012384474, 0.00021912278];
+    [1.0, 0.693147004, 0.24023004, 0.05548142, 0.009683968, 0.0012384474, 0.00021912278];
 /// `log2(1 + f) / f`, where `1 + f` is within a factor of √2 of one.
 const LOG2: [f64; 8] = [
     1.4426948,
