@@ -2,18 +2,19 @@
 //!
 //! That changes results, so it runs once, before any tier. The rules are those seen on a GPU:
 //!
-//! - A product is fused only if it need never be rounded: each use of it, through any `neg`, is a
-//!   different sum with the same type and `.ftz`, and no branch or fence comes between.
-//! - A sum takes in one product. Products with one use go first, and then the first operand.
-//! - A product with 1.0 is its other factor, and one of two constants is a constant.
+//! - A product is fused only if each use of it, through any `neg`, is a
+//!   sum with the same type and `.ftz`, and no branch, fence or subroutine comes between.
+//! - Sums are fused in order, starting with those that are a product's only use. Of two products in
+//!   one sum, the one with fewer uses left is fused, or else the first. The other is then rounded.
+//! - A product with 1.0 is a `mov`, one with -1.0 is a `neg`, and one of two constants is a constant.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
 
 use super::Form;
+use super::format::Format;
 use super::name::Name;
 use crate::ir::{Block, Def, Function, Inst, Op, Routine, Terminator, Value};
-use crate::passes::replace::Replacements;
+use crate::passes::rewrite;
 
 /// A form that takes part in fusing.
 #[derive(Clone)]
@@ -81,9 +82,9 @@ pub fn forbid_contraction(func: &mut Function) {
 
 /// Runs on thread IR in SSA form, without dead code. It leaves the fused products dead.
 pub fn contract(func: &mut Function) {
-    let roles = Roles(func.routines.iter().map(|(id, data)| (id, Role::of(&data.name))).collect());
     let blocks = func.reverse_postorder();
-    roles.drop_copies(func, &blocks);
+    drop_trivial(func);
+    let roles = Roles::of_routines(func);
     let chosen = choose(&roles.sites(func, &blocks));
     for block in blocks {
         for inst in std::mem::take(&mut func[block].insts) {
@@ -95,40 +96,45 @@ pub fn contract(func: &mut Function) {
     }
 }
 
+/// Removes the instructions that ptxas takes for a `mov`, and turns products with -1.0 into `neg`.
+fn drop_trivial(func: &mut Function) {
+    let roles = Roles::of_routines(func);
+    rewrite::each_inst(func, |b, inst| {
+        let Op::Pure(routine) = inst.op else { return None };
+        if matches!(&*b.func.routines[routine].name, "cvt.f32.f32" | "cvt.f64.f64") {
+            return Some(inst.args.clone());
+        }
+        let mul = roles.0[routine].as_ref().filter(|role| role.kind == Kind::Mul && !role.ftz)?;
+        let format = Format::parse(&mul.ty)?;
+        let sign = 1 << (format.bits() - 1);
+        let (one, x) = (0..2).find_map(|side| {
+            let one =
+                b.func.constant(inst.args[side]).filter(|bits| bits & !sign == format.one())?;
+            Some((one, inst.args[1 - side]))
+        })?;
+        if one & sign == 0 {
+            return Some([x][..].into());
+        }
+        let neg = pure(b.func, &format!("neg.{}", mul.ty));
+        Some(b.inst(neg, &[x], &[b.ty(x)]))
+    });
+}
+
+fn pure(func: &mut Function, name: &str) -> Op {
+    let form = Form::decode(name).expect("every type of product has a neg and an fma");
+    Op::Pure(func.routine(form.routine()))
+}
+
 impl Roles {
+    fn of_routines(func: &Function) -> Roles {
+        Roles(func.routines.iter().map(|(id, data)| (id, Role::of(&data.name))).collect())
+    }
+
     fn of(&self, func: &Function, inst: Inst) -> Option<&Role> {
         match func[inst].op {
             Op::Pure(routine) => self.0[routine].as_ref(),
             _ => None,
         }
-    }
-
-    /// The value that `inst` gives unchanged, if ptxas takes it for a `mov`.
-    fn copied(&self, func: &Function, inst: Inst) -> Option<Value> {
-        let (Op::Pure(routine), args) = (func[inst].op, &func[inst].args) else { return None };
-        if matches!(&*func.routines[routine].name, "cvt.f32.f32" | "cvt.f64.f64") {
-            return Some(args[0]);
-        }
-        let mul = self.of(func, inst).filter(|role| role.kind == Kind::Mul && !role.ftz)?;
-        let one = match &*mul.ty {
-            "f32" => 1f32.to_bits().into(),
-            "f64" => 1f64.to_bits(),
-            _ => return None,
-        };
-        (0..2).find(|&side| func.constant(args[side]) == Some(one)).map(|side| args[1 - side])
-    }
-
-    fn drop_copies(&self, func: &mut Function, blocks: &[Block]) {
-        let mut copies = Replacements::default();
-        for &block in blocks {
-            let mut insts = std::mem::take(&mut func[block].insts);
-            insts.retain(|&inst| {
-                let source = self.copied(func, inst);
-                source.map(|source| copies.set(func[inst].results[0], source)).is_none()
-            });
-            func[block].insts = insts;
-        }
-        copies.apply(func);
     }
 
     /// The `mul` behind a value, and whether the value is its negation.
@@ -173,7 +179,15 @@ impl Roles {
     }
 }
 
-/// Gives instructions the same number if no branch, join or fence comes between them.
+/// Whether ptxas ends a block at an instruction: a fence, or one that calls a subroutine.
+fn interrupts(func: &Function, inst: Inst) -> bool {
+    let Op::Pure(routine) = func[inst].op else { return func[inst].op == Op::Fence };
+    let name = Name::new(&func.routines[routine].name);
+    let is_long = || ["rn", "rz", "rm", "rp", "u64", "s64"].iter().any(|word| name.has(word));
+    matches!(name.opcode, "div" | "rem" | "rcp" | "sqrt") && is_long()
+}
+
+/// Gives instructions the same number if no branch, join or interruption comes between them.
 fn stretches(func: &Function, blocks: &[Block]) -> SecondaryMap<Inst, u32> {
     let mut entries = SecondaryMap::<Block, u32>::new();
     blocks.iter().flat_map(|&block| func.successors(block)).for_each(|block| entries[block] += 1);
@@ -182,7 +196,7 @@ fn stretches(func: &Function, blocks: &[Block]) -> SecondaryMap<Inst, u32> {
     for &block in blocks {
         let mut stretch = inherited[block].or_else(|| fresh.next());
         for &inst in &func[block].insts {
-            if func[inst].op == Op::Fence {
+            if interrupts(func, inst) {
                 stretch = fresh.next();
             }
             stretches[inst] = stretch.unwrap_or_default();
@@ -196,18 +210,25 @@ fn stretches(func: &Function, blocks: &[Block]) -> SecondaryMap<Inst, u32> {
     stretches
 }
 
-/// The site at which each sum is fused. A product is fused at all of its sites, or at none.
+/// The site at which each sum is fused.
 fn choose(sites: &[Site]) -> SecondaryMap<Inst, Option<Site>> {
-    let mut uses = SecondaryMap::<Inst, SmallVec<[Site; 1]>>::new();
-    sites.iter().for_each(|&site| uses[site.mul].push(site));
-    let (single, shared): (Vec<Site>, _) = sites.iter().partition(|site| uses[site.mul].len() == 1);
-    let mut chosen = SecondaryMap::<Inst, Option<Site>>::new();
-    for site in single.into_iter().chain(shared) {
-        let uses = std::mem::take(&mut uses[site.mul]);
-        let distinct = uses.windows(2).all(|pair| pair[0].sum != pair[1].sum);
-        if distinct && uses.iter().all(|site| chosen[site.sum].is_none()) {
-            uses.into_iter().for_each(|site| chosen[site.sum] = Some(site));
+    let mut uses = SecondaryMap::<Inst, usize>::new();
+    sites.iter().for_each(|site| uses[site.mul] += 1);
+    let mut sums: Vec<_> = sites.chunk_by(|a, b| a.sum == b.sum).collect();
+    sums.sort_by_key(|rivals| rivals.iter().all(|site| uses[site.mul] > 1));
+
+    let (mut chosen, mut rounded) = (SecondaryMap::new(), EntitySet::new());
+    for rivals in sums {
+        let is_double = matches!(rivals, [a, b] if a.mul == b.mul);
+        let open = rivals.iter().filter(|site| !is_double && !rounded.contains(site.mul));
+        let winner = open.min_by_key(|site| uses[site.mul]).copied();
+        for site in rivals {
+            uses[site.mul] -= 1;
+            if winner.is_none_or(|winner| winner.mul != site.mul) {
+                rounded.insert(site.mul);
+            }
         }
+        chosen[rivals[0].sum] = winner;
     }
     chosen
 }
@@ -215,13 +236,9 @@ fn choose(sites: &[Site]) -> SecondaryMap<Inst, Option<Site>> {
 /// Makes a sum an fma. Any negations that this needs are appended to `block`.
 fn fuse(func: &mut Function, block: Block, role: &Role, site: Site) {
     let Site { sum, side, mul, negated } = site;
-    let mut routine = |name: String| {
-        let form = Form::decode(&name).expect("every type of sum has a neg and an fma");
-        Op::Pure(func.routine(form.routine()))
-    };
     let (ftz, sat) = (if role.ftz { ".ftz" } else { "" }, if role.sat { ".sat" } else { "" });
-    let fma = routine(format!("fma.rn{ftz}{sat}.{}", role.ty));
-    let neg = routine(format!("neg{ftz}.{}", role.ty));
+    let fma = pure(func, &format!("fma.rn{ftz}{sat}.{}", role.ty));
+    let neg = pure(func, &format!("neg{ftz}.{}", role.ty));
 
     let (factors, addend) = (func[mul].args.clone(), func[sum].args[1 - side]);
     let mut signed = |value, negate: bool| {
