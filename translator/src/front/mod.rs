@@ -29,7 +29,7 @@ mod syntax;
 mod texture;
 mod warp;
 
-pub(crate) use plan::SCRATCH_WORD;
+pub(crate) use plan::{RESERVED_AREAS, RESERVED_SIZE, SCRATCH_WORD};
 pub use program::{Facts, Home, Kernel, Program, Signature, TooLarge};
 
 /// The error is why an instruction cannot be translated. [`lower`] adds which one, and where.

@@ -14,6 +14,11 @@ use crate::abi::SHARED_WINDOW;
 
 /// The shared address of a word for the front end's own use, past all that a launch can ask for.
 pub(crate) const SCRATCH_WORD: u32 = SHARED_WINDOW - 64;
+/// The size of each area of shared memory that a driver keeps for CUDA's headers.
+pub(crate) const RESERVED_SIZE: u32 = 512;
+/// Their addresses. Cooperative groups wider than a warp meet in the second.
+pub(crate) const RESERVED_AREAS: [u32; 2] =
+    [SCRATCH_WORD - 2 * RESERVED_SIZE, SCRATCH_WORD - RESERVED_SIZE];
 /// The least alignment of dynamic shared memory.
 const DYNAMIC_ALIGN: u64 = 16;
 
@@ -140,7 +145,7 @@ impl Plan {
             true
         });
         let size = end.checked_next_multiple_of(dynamic_align).unwrap_or(u64::MAX);
-        TooLarge::check(what(), size, SCRATCH_WORD)?;
+        TooLarge::check(what(), size, RESERVED_AREAS[0])?;
         self.facts.shared_size = size as u32;
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use rouge_ptx::Type;
 
-use super::Result;
+use super::{RESERVED_AREAS, Result};
 use super::lower::Lowering;
 use super::operand::scalar;
 use crate::abi::WARP;
@@ -106,9 +106,10 @@ impl Lowering<'_> {
             Some(self.invoke(Op::Effect, names::ENVREG, &[index], &[Scalar::B32])[0])
         } else if let Some(counter) = name.strip_suffix("_64") {
             number(counter, "%pm", 8).map(|_| self.b.constant(Scalar::B64, 0))
+        } else if let Some(area) = number(name, "%reserved_smem_offset_", 2) {
+            Some(self.word(RESERVED_AREAS[area as usize]))
         } else {
-            let known = number(name, "%pm", 8).or(number(name, "%reserved_smem_offset_", 2));
-            known.map(|_| self.word(0))
+            number(name, "%pm", 8).map(|_| self.word(0))
         }
     }
 
