@@ -2,9 +2,9 @@
 
 use rouge_ptx::Type;
 
-use super::{RESERVED_AREAS, Result};
 use super::lower::Lowering;
 use super::operand::scalar;
+use super::{RESERVED_AREAS, Result};
 use crate::abi::WARP;
 use crate::ir::{Binary, Op, Scalar, Special, Value};
 use crate::runtime::names;

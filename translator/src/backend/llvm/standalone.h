@@ -89,7 +89,7 @@ static inline enum rouge_status rouge_launch(const struct rouge_kernel *kernel, 
     char *memory, *next;
     if (!rouge_fits(kernel, grid, block, shared_size))
         return ROUGE_BAD_CONFIGURATION;
-    memory = (char *)malloc(align + @PARAM_WINDOW@ + @SHARED_WINDOW@ + local_size + kernel->state_size);
+    memory = (char *)calloc(1, align + @PARAM_WINDOW@ + @SHARED_WINDOW@ + local_size + kernel->state_size);
     if (!memory)
         return ROUGE_OUT_OF_MEMORY;
     next = memory + -(uintptr_t)memory % align;

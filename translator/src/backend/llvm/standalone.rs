@@ -15,7 +15,7 @@ use super::syntax::{Operand, Ty, list};
 use super::variables::{self, Image};
 use crate::abi::{self, Context, Layout, WaitKind};
 use crate::backend::{Error, Options};
-use crate::front::{Facts, Home, Program, SCRATCH_WORD};
+use crate::front::{Facts, Home, Program, RESERVED_AREAS};
 use crate::ir::{Collective, Function, Op, Routine};
 use crate::pipeline::vectorise;
 
@@ -174,7 +174,7 @@ fn runtime() -> String {
         ("@CONTEXT_SIZE@", size_of::<Context>() as u32),
         ("@PARAM_WINDOW@", abi::PARAM_WINDOW),
         ("@SHARED_WINDOW@", abi::SHARED_WINDOW),
-        ("@SHARED_LIMIT@", SCRATCH_WORD),
+        ("@SHARED_LIMIT@", RESERVED_AREAS[0]),
     ];
     let template = include_str!("standalone.h").to_owned();
     sizes.iter().fold(template, |text, (name, size)| text.replace(name, &size.to_string()))

@@ -2,23 +2,33 @@
 
 use rouge_ptx::{FunctionId, Variable};
 
-use super::windows::Windows;
+use super::windows::{Windows, has};
 use super::{CONSTANT, Gpu, Spelled, variable};
 use crate::abi::Status;
 use crate::backend::Error;
 use crate::backend::llvm::body::{Body, Dialect};
 use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
-use crate::front::Program;
-use crate::ir::{Access, Atomic, InstData, Op, Order, Space, Special};
+use crate::front::{Program, RESERVED_AREAS};
+use crate::ir::{Access, Atomic, Function, InstData, Op, Order, Space, Special};
 
 pub fn define(w: &mut Writer, gpu: Gpu, program: &Program, id: FunctionId) -> Result<(), Error> {
     let kernel = program.translate(id).map_err(|error| Error::Refused(error.to_string()))?;
     let (func, source) = (gpu.lower(&kernel), &program.module()[id]);
+    if gpu != Gpu::Nvptx && RESERVED_AREAS.iter().any(|&at| has(&func, Op::Const(at.into()))) {
+        return Err(refusal(&func, "%reserved_smem_offset"));
+    }
     let params = open(w, gpu, source);
     let windows = Windows::allocate(w, gpu, program, &func, kernel.facts, source, &params);
     Body::new(&func, w, 1).write(&mut Thread { gpu, program, windows })?;
     w.text += "}\n\n";
     Ok(())
+}
+
+fn refusal(func: &Function, what: &str) -> Error {
+    let kernel = &func.name;
+    Error::Refused(format!(
+        "kernel `{kernel}` has `{what}`, and Rouge has no instruction for it on this GPU"
+    ))
 }
 
 /// Defines a kernel that fails when it is launched.
@@ -69,11 +79,8 @@ impl Dialect for Thread<'_> {
             None => self.other(body, inst),
         };
         spelled.ok_or_else(|| {
-            let (kernel, text) = (&body.func.name, body.func.inst_text(inst));
-            let what = text.split('"').nth(1).unwrap_or(&text);
-            Error::Refused(format!(
-                "kernel `{kernel}` has `{what}`, and Rouge has no instruction for it on this GPU"
-            ))
+            let text = body.func.inst_text(inst);
+            refusal(body.func, text.split('"').nth(1).unwrap_or(&text))
         })
     }
 

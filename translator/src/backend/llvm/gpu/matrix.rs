@@ -13,8 +13,13 @@ pub fn text(mnemonic: &str, results: usize, args: &[Operand]) -> Option<String> 
         let registers = list(registers.map(|at| format!("${at}")));
         if words[0] == "movmatrix" { registers } else { format!("{{{registers}}}") }
     };
-    let operand = |operand| {
-        Some(match operand {
+    let kinds = Matrix::parse(mnemonic)?.ok()?.operands();
+    let operand = |(at, &kind)| {
+        Some(match kind {
+            // The sparsity's metadata is no vector.
+            _ if matches!(kinds.get(at + 1), Some(matrix::Operand::Selector(_))) => {
+                format!("${}", inputs.next()?)
+            }
             matrix::Operand::Destination(..) => braced(&mut outputs),
             matrix::Operand::Source(count, _) => braced(&mut inputs.by_ref().take(count)),
             matrix::Operand::Address => format!("[${}]", inputs.next()?),
@@ -22,6 +27,6 @@ pub fn text(mnemonic: &str, results: usize, args: &[Operand]) -> Option<String> 
             matrix::Operand::Selector(_) => args[inputs.next()? - results].name.clone(),
         })
     };
-    let operands = Matrix::parse(mnemonic)?.ok()?.operands().into_iter().map(operand);
+    let operands = kinds.iter().enumerate().map(operand);
     Some(format!("{} {};", words.join("."), list(operands.collect::<Option<Vec<_>>>()?)))
 }

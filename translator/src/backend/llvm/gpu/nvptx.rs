@@ -5,7 +5,7 @@
 
 use rouge_ptx::{FunctionId, Module};
 
-use super::{Spelled, Vendor, matrix, variable};
+use super::{SHARED, Spelled, Vendor, matrix, updates, variable};
 use crate::backend::llvm::body::Body;
 use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
 use crate::backend::llvm::variables;
@@ -79,6 +79,13 @@ impl Vendor for Nvptx {
         let scope = if within_block { "cta" } else { "gpu" };
         assemble(w, &format!("fence.acq_rel.{scope};"), &[], &[], true);
     }
+}
+
+/// One of the areas of shared memory that the driver keeps for CUDA's headers.
+pub fn reserved_shared(w: &mut Writer, index: usize) -> Operand {
+    let text = format!("mov.u32 $0, %reserved_smem_offset_{index};");
+    let offset = assemble(w, &text, &[Ty::I32], &[], false);
+    w.cast("inttoptr", &offset[0], Ty::pointer(SHARED))
 }
 
 /// Inline PTX, in which the results and then the arguments are `$0`, `$1` and so on.
@@ -176,13 +183,9 @@ fn combine(
     let (flushing, bits) = (if ty.contains("f16") { ".noftz" } else { "" }, 8 * bytes);
     let text = match operation {
         // These exist only for whole vectors, and thread IR takes each element by itself.
-        ".min" | ".max" => format!(
-            "{{ .reg .b{bits} old, new; .reg .pred lost; ld.volatile{space}.b{bits} $0, [$1]; \
-             again: mov.b{bits} old, $0; {}.{ty} new, old, $2; \
-             atom{space}.cas.b{bits} $0, [$1], old, new; setp.ne.b{bits} lost, $0, old; \
-             @lost bra again; }}",
-            &operation[1..]
-        ),
+        ".min" | ".max" => {
+            updates::exchange_loop(space, bits, &format!("{}.{ty} new, old, $2;", &operation[1..]))
+        }
         _ => format!("atom{space}{operation}{flushing}.{ty} $0, [$1], $2;"),
     };
     let args = [w.cast("ptrtoint", at, Ty::I64), w.resize(x, bits.into())];
@@ -205,6 +208,8 @@ fn effect(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Spell
              fence.acq_rel.gpu; atom.cas.b128 x, [$2], x, y; mov.b128 {$0, $1}, x; }"
                 .into()
         }
+        names::MBARRIER_INIT => updates::mbarrier_init(),
+        names::MBARRIER_UPDATE => updates::mbarrier_update(),
         names::COPY => {
             let [to, from] = [0, 1].map(|at| w.cast("inttoptr", &args[at], Ty::POINTER));
             let name = format!("llvm.memcpy.p0.p0.{}", args[2].ty.suffix());

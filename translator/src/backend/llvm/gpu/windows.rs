@@ -9,11 +9,12 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use rouge_ptx::VariableId;
 
-use super::{GLOBAL, Gpu, PRIVATE, SHARED, variable};
+use super::{GLOBAL, Gpu, PRIVATE, SHARED, nvptx, variable};
+use crate::abi::PARAM_WINDOW;
 use crate::backend::llvm::body::Body;
 use crate::backend::llvm::syntax::{Element, Operand, Ty, Writer};
 use crate::backend::llvm::variables;
-use crate::front::{Facts, Home, Program, SCRATCH_WORD};
+use crate::front::{Facts, Home, Program, RESERVED_AREAS, RESERVED_SIZE, SCRATCH_WORD};
 use crate::ir::{Access, Function, Op, Slot, Space, Special, Value};
 
 /// The stack of a kernel that recurses.
@@ -21,12 +22,13 @@ const STACK_SIZE: u64 = 4 << 10;
 /// The alignment of each array, which is all that a variable in it may ask for.
 const ALIGN: u64 = 128;
 
+/// A part of a window: its offset, its address and its size.
+type Piece = (u64, Operand, u64);
+
 pub struct Windows<'a> {
     gpu: Gpu,
     program: &'a Program,
-    shared: Operand,
-    /// Where the front end's own word of shared memory is.
-    scratch: Operand,
+    shared: Vec<Piece>,
     local: Operand,
     params: Operand,
     /// The local address of each slot.
@@ -45,29 +47,22 @@ impl<'a> Windows<'a> {
         source: &rouge_ptx::Function,
         args: &[Operand],
     ) -> Windows<'a> {
-        let has = |op| func.insts.values().any(|inst| inst.op == op);
         let (mut slots, mut end) = (SecondaryMap::new(), 0u64);
         for (slot, data) in &func.slots {
             slots[slot] = end.next_multiple_of(data.align.into());
             end = slots[slot] + u64::from(data.size);
         }
         let base = end.next_multiple_of(ALIGN);
-        let stack = base..base + if has(Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
+        let stack =
+            base..base + if has(func, Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
         let local = private_array(w, gpu, stack.end);
         let params = copy_params(w, gpu, source, args);
-        // The GPU puts dynamic shared memory after the static, so the scratch word must come first.
-        let reserved = if has(Op::Const(SCRATCH_WORD.into())) { ALIGN } else { 0 };
-        let scratch = shared_array(w, reserved + u64::from(facts.shared_size));
-        let shared = w.offset(&scratch, &Ty::I32.constant(reserved));
-        Windows { gpu, program, shared, scratch, local, params, slots, stack }
+        let shared = shared_pieces(w, gpu, func, facts.shared_size.into());
+        Windows { gpu, program, shared, local, params, slots, stack }
     }
 
     /// Where an access goes.
     pub fn pointer(&self, body: &mut Body, access: Access, address: Value) -> Operand {
-        if access.space == Space::Shared && body.func.constant(address) == Some(SCRATCH_WORD.into())
-        {
-            return self.scratch.clone();
-        }
         let address = body.int(address);
         let address = body.w.binary_imm("add", &address, access.offset as u64);
         match access.space {
@@ -133,8 +128,8 @@ impl<'a> Windows<'a> {
         pointer.unwrap_or_else(|| Ty::POINTER.named("null"))
     }
 
-    /// The parts of a window in ascending order, each with its offset, its address and its size.
-    fn pieces(&self, space: Space) -> Vec<(u64, Operand, u64)> {
+    /// The parts of a window in ascending order.
+    fn pieces(&self, space: Space) -> Vec<Piece> {
         let constant = |(id, home): (VariableId, Home)| match home {
             Home::Const(start) => {
                 Some((start.into(), variable(self.program, id), self.program.module()[id].size))
@@ -143,12 +138,32 @@ impl<'a> Windows<'a> {
         };
         let whole = match space {
             Space::Const => return variables::defined(self.program).filter_map(constant).collect(),
-            Space::Shared => &self.shared,
+            Space::Shared => return self.shared.clone(),
             Space::Local => &self.local,
             _ => &self.params,
         };
-        vec![(0, whole.clone(), crate::abi::PARAM_WINDOW.into())]
+        vec![(0, whole.clone(), PARAM_WINDOW.into())]
     }
+}
+
+pub fn has(func: &Function, op: Op) -> bool {
+    func.insts.values().any(|inst| inst.op == op)
+}
+
+/// The kernel's variables, and those areas at the top of the window that it names.
+fn shared_pieces(w: &mut Writer, gpu: Gpu, func: &Function, size: u64) -> Vec<Piece> {
+    let is_named = |address: u32| has(func, Op::Const(address.into()));
+    // The GPU puts dynamic shared memory after the static, so the scratch word must come first.
+    let scratch_size = if is_named(SCRATCH_WORD) { ALIGN } else { 0 };
+    let scratch = shared_array(w, scratch_size + size);
+    let mut pieces = vec![(0, w.offset(&scratch, &Ty::I32.constant(scratch_size)), size)];
+    for (index, start) in RESERVED_AREAS.into_iter().enumerate() {
+        if is_named(start) && gpu == Gpu::Nvptx {
+            pieces.push((start.into(), nvptx::reserved_shared(w, index), RESERVED_SIZE.into()));
+        }
+    }
+    pieces.extend(is_named(SCRATCH_WORD).then_some((SCRATCH_WORD.into(), scratch, scratch_size)));
+    pieces
 }
 
 fn generic_address(w: &mut Writer, pointer: &Operand) -> Operand {
