@@ -9,6 +9,7 @@ pub mod dominators;
 pub mod expand;
 pub mod flow;
 pub mod induction;
+mod linear;
 pub mod locals;
 pub mod loops;
 pub mod nans;

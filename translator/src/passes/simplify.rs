@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::addresses;
 use super::nans::reads_floats;
 use super::number::Numbering;
+use super::{addresses, linear};
 use crate::abi::MAX_THREADS;
 use crate::ir::{
     Binary, Cond, Convert, Function, Op, Scalar, Special, Type, Unary, Value, Values, eval,
@@ -178,6 +178,7 @@ fn binary(n: &mut Numbering, op: Binary, x: Value, y: Value, ty: Type) -> Option
         {
             Some(n.binary_imm(RotateLeft, a, left))
         }
+        (Add, ..) if ty == Type::B32 => linear::simplify(n, x, y),
         _ => None,
     }
 }

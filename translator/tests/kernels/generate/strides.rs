@@ -55,6 +55,14 @@ fn index(g: &mut Generator, scope: &Scope) {
                 g.pick(&["lt", "le", "gt", "ge"]),
                 g.pick(&["s32", "u32"])
             ),
+            3 => {
+                let (size, scale) = (g.pick(&[4, 6, 16, 18]), g.pick(&[1, 1, 3]));
+                emit!(
+                    g,
+                    "div.u32 %b, %a, {size}; rem.u32 %a, %a, {size}; mul.lo.u32 %a, %a, {scale};"
+                );
+                emit!(g, "mad.lo.u32 %a, %b, {}, %a;", size * g.pick(&[1, scale, scale]));
+            }
             2 => emit!(g, "mul.hi.s32 %a, %a, 0x51eb851f; shr.s32 %a, %a, 5;"),
             _ => emit!(g, "{} %a, %a, %b;", g.pick(&operations)),
         }
