@@ -65,9 +65,9 @@ pub struct Form {
     name: Box<str>,
     meaning: Meaning,
     /// What is expanded in its place, if the processor [does the flushing](flushing).
-    unflushed: Option<Meaning>,
+    unflushed: Option<Box<Meaning>>,
     /// For each argument, a value with its type and with what is known of it.
-    arguments: SmallVec<[Bits; MOST_ARGUMENTS]>,
+    arguments: Box<[Bits]>,
 }
 
 /// How many arguments `lop3.and` has.
@@ -84,14 +84,19 @@ impl Form {
         let mut words = Name::new(name);
         let meaning = decode::meaning(&mut words)?;
         let Signature { sources, carry_in, .. } = &meaning.signature;
-        let mut arguments: SmallVec<[Bits; MOST_ARGUMENTS]> =
+        let mut arguments: Box<[Bits]> =
             scalars(sources, *carry_in).map(|ty| Bits::new(ty, 0)).collect();
         for (argument, note) in arguments.iter_mut().zip(words.notes.iter().skip(1)) {
             argument.facts = note.facts();
         }
         let moded = words.notes.first().is_some_and(|note| note.selector == "moded");
         let unflushed = moded.then(|| decode::meaning(&mut Name::new(&name.replace(".ftz", ""))));
-        Ok(Form { name: name.into(), meaning, unflushed: unflushed.transpose()?, arguments })
+        Ok(Form {
+            name: name.into(),
+            meaning,
+            unflushed: unflushed.transpose()?.map(Box::new),
+            arguments,
+        })
     }
 
     pub fn signature(&self) -> &Signature {
@@ -127,7 +132,7 @@ impl Form {
             for (arg, like) in args.iter_mut().zip(&self.arguments) {
                 arg.facts = like.facts;
             }
-            let computed = (self.unflushed.as_ref().unwrap_or(&self.meaning).function)(args);
+            let computed = (self.unflushed.as_deref().unwrap_or(&self.meaning).function)(args);
             computed[..results.len() + usize::from(*carry_out)].into()
         })
     }

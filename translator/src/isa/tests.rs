@@ -61,6 +61,21 @@ fn approximations_are_exact_at_powers_of_two() {
 }
 
 #[test]
+fn rough_doubles_have_19_good_bits() {
+    let root = |x: f64| x.sqrt().recip();
+    for (name, truth) in
+        [("rcp.approx.ftz.f64", f64::recip as fn(_) -> _), ("rsqrt.approx.ftz.f64", root)]
+    {
+        let (form, mut result) = (Form::decode(name).unwrap(), [0]);
+        for high in (0x0010_0000..0x7fd0_0000_u64).step_by(100_003) {
+            form.eval(&[high << 32], &mut result);
+            let error = f64::from_bits(result[0]) / truth(f64::from_bits(high << 32)) - 1.0;
+            assert!(error.abs().log2() <= -19.5, "{name} of {high:x}");
+        }
+    }
+}
+
+#[test]
 fn a_sine_peaks_at_one() {
     let (sin, peak) = (Form::decode("sin.approx.f32").unwrap(), (FRAC_PI_2 as f32).to_bits());
     assert_eq!(single(&sin, f32::from_bits(peak)), 1.0);
