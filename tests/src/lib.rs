@@ -16,4 +16,4 @@ mod tools;
 pub use paths::{cli, library, root, scratch};
 pub use program::{Program, cuda_include};
 pub use run::{Output, Rouge, Run};
-pub use tools::{has_llvm, has_program};
+pub use tools::{has_llvm, has_program, install};

@@ -1,10 +1,16 @@
 //! Tools that a machine may lack. A test that needs one says that it was skipped.
 
 use std::io::{Write, stderr};
+use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
-use crate::{Rouge, Run};
+use crate::{Rouge, Run, root};
+
+/// Installs a set of tools with `scripts/setup`, unless it is there, and returns its folder.
+pub fn install(name: &str) -> PathBuf {
+    Command::new(root().join("scripts/setup")).arg(name).succeeds().stdout.trim().into()
+}
 
 /// Whether Rouge finds a libLLVM.
 pub fn has_llvm() -> bool {

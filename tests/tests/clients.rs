@@ -5,16 +5,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouge_tests::{Program, Rouge, Run, root, scratch};
-
-/// Installs a set of tools, unless it is there, and returns its folder.
-fn tools(name: &str) -> PathBuf {
-    Command::new(root().join("scripts/setup")).arg(name).succeeds().stdout.trim().into()
-}
+use rouge_tests::{Program, Rouge, Run, install, root, scratch};
 
 /// The CUDA toolkit that comes with the Python clients.
 fn toolkit() -> PathBuf {
-    let mut python = Command::new(tools("clients").join("bin/python"));
+    let mut python = Command::new(install("clients").join("bin/python"));
     let packages = python.args(["-c", "import site; print(site.getsitepackages()[0])"]).succeeds();
     Path::new(packages.stdout.trim()).join("nvidia/cu13")
 }
@@ -28,7 +23,7 @@ fn run(rouge: &Rouge, program: impl AsRef<OsStr>) -> Command {
 }
 
 fn python(rouge: &Rouge, environment: &str, sample: &str) -> Command {
-    let mut command = run(rouge, tools(environment).join("bin/python"));
+    let mut command = run(rouge, install(environment).join("bin/python"));
     command.arg(format!("samples/python/{sample}"));
     command
 }
@@ -81,7 +76,7 @@ fn pycuda() {
 fn kernel_in_rust() {
     let (rouge, folder) = (Rouge::new(), scratch("nvptx"));
     let mut build = Command::new(root().join("samples/rust/build-kernel"));
-    build.arg(&folder).arg(tools("conda-clients")).succeeds();
+    build.arg(&folder).arg(install("conda-clients")).succeeds();
     passes(rust_sample(&rouge, "with_rustc").arg(folder.join("kernel.ptx")));
 }
 
@@ -89,7 +84,7 @@ fn kernel_in_rust() {
 fn opencl_through_clang() {
     let rouge = Rouge::new();
     let ptx = rouge.home().join("prefix_sum.ptx");
-    let mut clang = Command::new(tools("conda-clients").join("bin/clang-19"));
+    let mut clang = Command::new(install("conda-clients").join("bin/clang-19"));
     clang.args(["-target", "nvptx64-nvidia-nvcl", "-O2", "-DSTANDALONE", "-S", "-o"]).arg(&ptx);
     clang.arg(root().join("samples/opencl/prefix_sum.cl")).succeeds();
     let host = Program::at("samples/opencl/with_clang.c").flags(["-cudart=none"]).driver_api();
@@ -98,7 +93,7 @@ fn opencl_through_clang() {
 
 #[test]
 fn opencl_through_pocl() {
-    let (rouge, prefix) = (Rouge::new(), tools("conda-clients"));
+    let (rouge, prefix) = (Rouge::new(), install("conda-clients"));
     let host = rouge.home().join("with_pocl");
     let mut cc = Command::new("cc");
     cc.arg(root().join("samples/opencl/with_pocl.c")).arg("-I").arg(prefix.join("include"));

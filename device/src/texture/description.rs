@@ -3,9 +3,9 @@
 use std::slice;
 use std::sync::Arc;
 
-use rouge_translator::runtime::texture::{Image, Level, Shape, Texture};
+use rouge_translator::runtime::texture::{Image, Level, Shape, Texture, Traits};
 
-use super::{Array, Element, Filter, MipmappedArray, Sampler};
+use super::{Array, ArrayFlags, Element, Filter, MipmappedArray, Sampler};
 use crate::{Address, Attribute, Device, Result, Status, memory};
 
 /// The memory behind a texture.
@@ -35,6 +35,7 @@ pub struct Description {
     pub view: Option<View>,
     /// Whether the program forbade shortcuts between levels, of which there are none.
     pub exact_trilinear: bool,
+    pub is_surface: bool,
 }
 
 impl Resource {
@@ -94,7 +95,7 @@ impl View {
         let growth = span / layout.element.format.span();
         let [width, height, depth] = layout.extent;
         let ([first, last], [first_layer, last_layer]) = (self.levels, self.layers);
-        let is_layered = layout.flags.has(super::ArrayFlags::LAYERED);
+        let is_layered = layout.flags.has(ArrayFlags::LAYERED);
         Status::InvalidValue.unless(
             self.element.size() == layout.element.size()
                 && self.extent == [width * u64::from(growth), height * u64::from(growth), depth]
@@ -123,6 +124,19 @@ impl Description {
             sampler,
             view: None,
             exact_trilinear: false,
+            is_surface: true,
+        }
+    }
+
+    /// A surface sees a cube as six layers, and one dimension as a row.
+    fn seen_as(&self, shape: Shape) -> (Shape, Traits) {
+        let layout = self.resource.arrays().first().map(|array| array.layout());
+        let layered = layout.is_some_and(|layout| layout.flags.has(ArrayFlags::LAYERED));
+        let traits = Traits { layered, mipmapped: matches!(self.resource, Resource::Mipmapped(_)) };
+        match layout.filter(|_| self.is_surface) {
+            Some(_) if shape == Shape::Cubes => (Shape::Planes, Traits { layered: true, ..traits }),
+            Some(layout) if layout.extent[1] == 0 => (Shape::Rows, traits),
+            _ => (shape, traits),
         }
     }
 
@@ -140,7 +154,8 @@ impl Description {
         Status::InvalidValue.unless(is_whole && (shape == Shape::Cubes || !sampler.seamless))?;
         let gives_floats = element.format.gives_floats(sampler.normalized_values);
         Status::InvalidFilterSetting.unless(gives_floats || sampler.filter == Filter::Point)?;
+        let (shape, traits) = self.seen_as(shape);
         // SAFETY: the description holds its arrays, and the program answers for linear memory.
-        Ok(Texture::new(unsafe { Image::new(element.format, shape, levels) }, sampler))
+        Ok(Texture::new(unsafe { Image::new(element.format, shape, traits, levels) }, sampler))
     }
 }

@@ -30,6 +30,7 @@ pub struct Binding {
 pub struct Reference {
     module: Arc<Module>,
     variable: Address,
+    kind: ReferenceKind,
     /// The settings, and the handle in the variable.
     state: Mutex<(Binding, u64)>,
 }
@@ -46,7 +47,7 @@ impl Reference {
         };
         let element = Element::plain(Format::Plain(Channel::F32, 1));
         let binding = Binding { resource: None, element, sampler, exact_trilinear: false };
-        Ok(Reference { module: module.clone(), variable, state: Mutex::new((binding, 0)) })
+        Ok(Reference { module: module.clone(), variable, kind, state: Mutex::new((binding, 0)) })
     }
 
     pub fn module(&self) -> &Arc<Module> {
@@ -78,7 +79,7 @@ impl Reference {
         let (binding, handle) = &mut *self.state.lock();
         Objects::destroy(context, *handle)?;
         change(binding);
-        let created = binding.description().map(|it| Objects::create(context, it));
+        let created = binding.description(self.kind).map(|it| Objects::create(context, it));
         *handle = created.and_then(Result::ok).unwrap_or(0);
         // SAFETY: the module keeps its variable, which is aligned, and no kernel is running.
         unsafe { (self.variable as *mut u64).write(*handle) };
@@ -87,13 +88,14 @@ impl Reference {
 }
 
 impl Binding {
-    fn description(&self) -> Option<Description> {
+    fn description(&self, kind: ReferenceKind) -> Option<Description> {
         let mut resource = self.resource.clone()?;
         if let Resource::Linear { element, .. } = &mut resource {
             *element = self.element;
         }
+        let is_surface = kind == ReferenceKind::Surface;
         let (sampler, exact_trilinear) = (self.sampler, self.exact_trilinear);
-        Some(Description { resource, sampler, view: None, exact_trilinear })
+        Some(Description { resource, sampler, view: None, exact_trilinear, is_surface })
     }
 }
 

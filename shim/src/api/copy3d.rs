@@ -204,12 +204,11 @@ fn allocate(out: Out<PitchedPointer>, Triple([width, height, depth]): Triple) ->
 }
 
 fn fill(to: PitchedPointer, value: u32, Triple(extent): Triple) -> Result<Transfer> {
-    let to = if extent.contains(&0) {
-        Pitched::row(0, Side::Internal)
-    } else {
-        Status::InvalidValue.unless(extent[1] <= to.height)?;
-        End::Memory { pointer: to, corner: [0; 3], side: Side::Device }.pitched(extent)?
-    };
+    if extent.contains(&0) {
+        return Transfer::fill(Pitched::row(0, Side::Internal), Pattern::Byte(0), [0; 3]);
+    }
+    Status::InvalidValue.unless(extent[1] <= to.height)?;
+    let to = End::Memory { pointer: to, corner: [0; 3], side: Side::Device }.pitched(extent)?;
     Transfer::fill(to, Pattern::Byte(value as u8), extent)
 }
 
@@ -279,14 +278,17 @@ impl RuntimeEnd {
         &self,
         array: Option<Arc<Array>>,
         side: Side,
-        [width, height, depth]: Extent,
+        scale: Scale,
+        extent: [u64; 3],
     ) -> Result<End> {
         let RuntimeEnd { pointer, corner, .. } = *self;
+        let [width, height, depth] = Scale { size: 1, ..scale }.apply(extent);
         let Some(array) = array else {
             let rows_fit = height.max(depth) <= 1 || width <= pointer.pitch;
             Status::InvalidPitchValue
                 .unless(rows_fit && (depth <= 1 || height <= pointer.height))?;
-            return Ok(End::Memory { pointer, corner, side });
+            // NVIDIA documents bytes here, but its runtime counts the other end's elements.
+            return Ok(End::Memory { pointer, corner: scale.apply(corner), side });
         };
         Ok(Scale::at(array, corner))
     }
@@ -298,11 +300,8 @@ impl Parameters3d {
         let (to, from) = (self.to.array()?, self.from.array()?);
         Status::InvalidValue.unless(direction.allows_device([to.is_some(), from.is_some()]))?;
         let scale = Scale::of([&from, &to])?;
-        let elements = Scale { size: 1, ..scale }.apply(self.extent);
-        let (to, from) = (
-            self.to.end(to, direction.to, elements)?,
-            self.from.end(from, direction.from, elements)?,
-        );
+        let to = self.to.end(to, direction.to, scale, self.extent)?;
+        let from = self.from.end(from, direction.from, scale, self.extent)?;
         copy(to, from, scale.apply(self.extent))
     }
 }

@@ -20,7 +20,7 @@ impl Lowering<'_> {
         match Form::decode(&name)? {
             Form::Lookup(geometry, lookup) => self.lookup(syntax, &name, geometry, lookup),
             Form::Surface(geometry, access) => self.surface(syntax, &name, geometry, access),
-            Form::Query(_) => self.query(syntax, &name),
+            Form::Size { .. } => self.query(syntax, &name),
         }
     }
 

@@ -46,7 +46,7 @@ fn create_texture(
 ) -> Result {
     let ((sampler, exact_trilinear), view) =
         (sampler.decode()?, view.map(RawView::view).transpose()?);
-    create(out, Description { resource, sampler, view, exact_trilinear })
+    create(out, Description { resource, sampler, view, exact_trilinear, is_surface: false })
 }
 
 fn create_runtime_texture(

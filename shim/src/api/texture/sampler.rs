@@ -121,6 +121,9 @@ impl RuntimeSampler {
     pub fn for_driver(&self, element: Element) -> Result<DriverSampler> {
         let normalized = choose(&[false, true], self.normalized_values)?;
         let applies = if normalized { can_normalize(element) } else { !element.normalized };
+        let can_filter = element.format.gives_floats(normalized);
+        Status::InvalidFilterSetting
+            .unless(can_filter || self.filter != Filter::Linear as u32 || element.normalized)?;
         Status::InvalidNormSetting.unless(applies)?;
         let RuntimeSampler { addressing, filter, levels, border, .. } = *self;
         let [coordinates, srgb, exact, seamless] =

@@ -1,11 +1,9 @@
 //! From one coordinate to the texels that it falls between.
 
-use super::{Addressing, FRACTION, ONE, ROUNDER, Sampler, floor};
+use super::{Addressing, FRACTION, Level, ONE, ROUNDER, Sampler, floor};
 
 /// A position has one more bit than a weight, so that it can be rounded.
 const POSITION_BITS: u32 = FRACTION + 1;
-/// A normalized coordinate is cut to this many bits after the point, or to more on a long axis.
-const NORMALIZED_BITS: u32 = 21;
 /// Keeps a position far outside any image from overflowing.
 const FAR: f64 = (1 << 30) as f64;
 /// Every coordinate from here on is an even number, and so is as good as this one.
@@ -33,6 +31,16 @@ pub(super) struct Position(i32);
 pub(super) struct Span {
     pub texels: [i32; 2],
     pub weight: i32,
+}
+
+/// How many bits after the point count in a normalized coordinate.
+#[inline(always)]
+fn normalized_bits(level: &Level, axis: usize) -> u32 {
+    let [width, height, depth] = level.size;
+    match axis {
+        2 => 21 + u32::from(depth > 4096),
+        _ => 21 + u32::from(width.max(height) > 8192) + u32::from(width > 65536),
+    }
 }
 
 impl Position {
@@ -63,10 +71,10 @@ impl Span {
 
 impl Axis {
     #[inline(always)]
-    pub fn new(size: u32, axis: usize, sampler: &Sampler) -> Axis {
-        let (size, addressing) = (size.max(1), sampler.addressing[axis]);
+    pub fn new(level: &Level, axis: usize, sampler: &Sampler) -> Axis {
+        let (size, addressing) = (level.size[axis].max(1), sampler.addressing[axis]);
         let (bits, length) = match sampler.normalized_coordinates {
-            true => (NORMALIZED_BITS.max(size.next_power_of_two().ilog2() + FRACTION - 1), size),
+            true => (normalized_bits(level, axis), size),
             false => (POSITION_BITS, 1),
         };
         let period = match addressing {

@@ -133,7 +133,7 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     fn axis(&self, axis: usize) -> Axis {
-        Axis::new(self.level.size[axis], axis, &self.texture.sampler)
+        Axis::new(&self.level, axis, &self.texture.sampler)
     }
 
     #[inline(always)]
@@ -244,10 +244,9 @@ impl<'a> Batch<'a> {
             |number, lane| {
                 let mut own = [Quad::default(); N];
                 for (side, own) in own.iter_mut().enumerate() {
-                    for corner in 0..4 {
-                        own.texels[corner] = bits[side][corner][lane];
-                        own.weights[corner] = quads[side].weights[corner][lane];
-                    }
+                    let ([a, b, c, d], [p, q, r, s]) = (&bits[side], &quads[side].weights);
+                    own.texels = [a[lane], b[lane], c[lane], d[lane]];
+                    own.weights = [p[lane], q[lane], r[lane], s[lane]];
                 }
                 filter::blend(&own, number)
             },

@@ -63,6 +63,11 @@ pub(super) fn blend<const N: usize>(quads: &[Quad<u32>; N], number: Number) -> u
     }
 }
 
+/// Rounds to the precision of a half, as the texture unit does.
+pub(super) fn round_to_half(value: f32) -> f32 {
+    f32::from_bits(Precision::HALF.round(value.into()))
+}
+
 /// Widens a fraction of `one`, which is all ones, by repeating its bits.
 #[inline(always)]
 fn repeat_to_16_bits(bits: u32, one: u32) -> u32 {

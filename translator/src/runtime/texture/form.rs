@@ -13,8 +13,8 @@ pub(crate) enum Form {
     Lookup(Geometry, Lookup),
     /// `suld`, `sust` or `sured`. Then come the values to store.
     Surface(Geometry, Access),
-    /// `txq` or `suq`, which have no coordinates. A level may follow.
-    Query(Property),
+    /// `txq` or `suq`, which ask for the width, the height or the depth. A level may follow.
+    Size { axis: usize },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,14 +78,6 @@ pub(crate) enum Outside {
     Zero,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Property {
-    /// The width, the height or the depth.
-    Size(usize),
-    Layers,
-    Levels,
-}
-
 type Result<T> = std::result::Result<T, String>;
 
 impl Form {
@@ -103,7 +95,7 @@ impl Form {
                 let operation = Operation::Reduce(words.reduction()?);
                 Form::Surface(words.geometry()?, words.access(operation)?)
             }
-            "txq" | "suq" => Form::Query(words.property()?),
+            "txq" | "suq" => Form::Size { axis: words.axis()? },
             opcode => return Err(format!("Rouge does not support `{opcode}`")),
         };
         words.0.first().map_or(Ok(form), |word| Err(format!("it cannot have .{word}")))
@@ -124,6 +116,15 @@ impl Geometry {
             (1, false) if indexed => matches!(shape, Shape::Buffer | Shape::Rows),
             (1, true) => shape == Shape::Rows,
             (1 | 2, _) => shape == Shape::Planes,
+            _ => shape == Shape::Volume,
+        }
+    }
+
+    /// The same for a surface, which is less particular.
+    pub(super) fn suits_surface(self, shape: Shape) -> bool {
+        match self.dimensions {
+            1 => shape == Shape::Rows,
+            2 => shape != Shape::Rows,
             _ => shape == Shape::Volume,
         }
     }
@@ -197,15 +198,9 @@ impl Words<'_> {
         Ok(Access { operation, formatted, ty, count, outside: self.require(&modes)? })
     }
 
-    fn property(&mut self) -> Result<Property> {
+    fn axis(&mut self) -> Result<usize> {
         self.take(&[("level", ())]);
         self.ty(&["b32"])?;
-        self.require(&[
-            ("width", Property::Size(0)),
-            ("height", Property::Size(1)),
-            ("depth", Property::Size(2)),
-            ("array_size", Property::Layers),
-            ("num_mipmap_levels", Property::Levels),
-        ])
+        self.require(&[("width", 0), ("height", 1), ("depth", 2)])
     }
 }

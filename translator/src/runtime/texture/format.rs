@@ -159,7 +159,11 @@ impl Number {
 
     /// The bits that stand for a float. An integer channel takes the float's own bits.
     pub fn encode(self, value: f32) -> u32 {
-        let scaled = |low: f32, one: f32| (value.clamp(low, 1.0) * one).round_ties_even();
+        let scaled = |low: f32, one: f32| {
+            // A tie goes toward zero.
+            let scaled = value.clamp(low, 1.0) * one;
+            (scaled.abs() - 0.5).ceil().copysign(scaled)
+        };
         match self {
             Number::Integer | Number::Float => value.to_bits(),
             Number::Unorm(one) => scaled(0.0, one as f32) as u32,

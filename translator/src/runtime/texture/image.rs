@@ -11,11 +11,18 @@ pub enum Shape {
     Buffer,
     /// Layers of one row each.
     Rows,
-    /// One or more layers of two dimensions. A one-dimensional array is a plane of one row.
+    /// One or more layers of two dimensions. To a texture, a one-dimensional array is one too.
     Planes,
     Volume,
     /// One or more sets of six layers.
     Cubes,
+}
+
+/// What an image was made as, even if it has only one layer or one level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traits {
+    pub layered: bool,
+    pub mipmapped: bool,
 }
 
 /// One level of detail.
@@ -34,6 +41,7 @@ pub struct Level {
 pub struct Image {
     pub(super) format: Format,
     pub(super) shape: Shape,
+    pub(super) traits: Traits,
     /// Never empty.
     pub(super) levels: Vec<Level>,
 }
@@ -44,9 +52,9 @@ impl Image {
     ///
     /// # Panics
     /// If there is no level.
-    pub unsafe fn new(format: Format, shape: Shape, levels: Vec<Level>) -> Image {
+    pub unsafe fn new(format: Format, shape: Shape, traits: Traits, levels: Vec<Level>) -> Image {
         assert!(!levels.is_empty(), "an image has a level");
-        Image { format, shape, levels }
+        Image { format, shape, traits, levels }
     }
 
     /// Loads a texel of one of this image's levels, if it has one there.

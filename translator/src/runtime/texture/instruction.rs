@@ -4,9 +4,10 @@ use half::f16;
 
 use super::batch::Batch;
 use super::cube::FACES;
-use super::form::{Access, Property};
+use super::filter;
+use super::form::Access;
 use super::sample::Place;
-use super::{Form, Geometry, Lod, Lookup, Shape, Texel, Texture};
+use super::{Form, Geometry, Image, Lod, Lookup, Shape, Texel, Texture};
 use crate::abi::Row;
 use crate::runtime::{Fault, FaultKind, Host, lanes};
 
@@ -56,7 +57,8 @@ impl Form {
             && let [handles, place @ ..] = args
             && place.len() == usize::from(geometry.layered) + geometry.dimensions
             && lanes(mask).all(|lane| handles[lane] == handles[first])
-            && let Some(batch) = Batch::new(resolve(host, handles[first])?, *geometry, lookup)
+            && let Some(texture) = host.texture(handles[first])
+            && let Some(batch) = Batch::new(texture, *geometry, lookup)
         {
             batch.run(place, results, mask);
             return Ok(());
@@ -65,6 +67,11 @@ impl Form {
         for lane in lanes(mask) {
             let mut args = Arguments { rows: args.iter(), lane };
             let handle = args.next();
+            if handle == 0 && matches!(self, Form::Lookup(..)) {
+                // A GPU lets a kernel look up a texture that was never made.
+                results.iter_mut().for_each(|row| row[lane] = 0);
+                continue;
+            }
             let texture = match last {
                 Some((known, texture)) if known == handle => texture,
                 _ => last.insert((handle, resolve(host, handle)?)).1,
@@ -74,7 +81,7 @@ impl Form {
                     lookup.run(texture, *geometry, args).map(u64::from)
                 }
                 Form::Surface(geometry, access) => access.run(texture, *geometry, args)?,
-                Form::Query(property) => [property.of(texture, args.next()).into(); 4],
+                Form::Size { axis } => [size(texture, *axis, args.next()).into(); 4],
             };
             results.iter_mut().zip(values).for_each(|(row, value)| row[lane] = value);
         }
@@ -130,7 +137,11 @@ impl Lookup {
 /// Rounds the bits of a float to those of a half.
 fn narrow(bits: u32) -> u32 {
     let value = f32::from_bits(bits);
-    if value.is_nan() { 0x7fff } else { f16::from_f32(value).to_bits().into() }
+    if value.is_nan() {
+        0x7fff
+    } else {
+        f16::from_f32(filter::round_to_half(value)).to_bits().into()
+    }
 }
 
 impl Access {
@@ -141,22 +152,31 @@ impl Access {
         mut args: Arguments,
     ) -> Result<[u64; 4], Fault> {
         let (layer, [x, y, z]) = args.place(geometry);
-        let at = [x, y, if geometry.layered { layer } else { z }].map(u32::cast_signed);
+        let shape = texture.image.shape;
+        if !geometry.suits_surface(shape) {
+            return Ok([0; 4]);
+        }
+        let slice = match geometry.layered && shape != Shape::Volume {
+            true => layer.min(i32::MAX as u32),
+            false => z,
+        };
+        let at = [x, y, slice].map(u32::cast_signed);
         let mut values = [(); 4].map(|()| args.next());
         texture.access(self, at, &mut values)?;
         Ok(values)
     }
 }
 
-impl Property {
-    fn of(self, texture: &Texture, level: u64) -> u32 {
-        let (levels, shape) = (&texture.image.levels, texture.image.shape);
-        let size = levels.get(level as usize).map_or([0; 3], |level| level.size);
-        match (self, shape) {
-            (Property::Levels, _) => levels.len() as u32,
-            (Property::Size(2) | Property::Layers, Shape::Cubes) => size[2] / FACES as u32,
-            (Property::Size(axis), _) => size[axis],
-            (Property::Layers, _) => size[2],
-        }
-    }
+/// Layers count as the dimension after the last.
+fn size(texture: &Texture, axis: usize, level: u64) -> u32 {
+    let Image { shape, traits, levels, .. } = &texture.image;
+    let [width, height, depth] = levels.get(level as usize).map_or([0; 3], |level| level.size);
+    let layers = if traits.layered { depth } else { 0 };
+    let sizes = match shape {
+        Shape::Rows => [width, layers, 0],
+        Shape::Volume => [width, height, depth],
+        Shape::Cubes => [width, height, layers / FACES as u32],
+        Shape::Buffer | Shape::Planes => [width, height, layers],
+    };
+    sizes[axis]
 }

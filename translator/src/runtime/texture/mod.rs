@@ -25,7 +25,7 @@ mod surface;
 pub use compressed::Compression;
 pub(crate) use form::{Access, Form, Geometry, Lod, Lookup, Operation};
 pub use format::{Channel, Format};
-pub use image::{Image, Level, Shape};
+pub use image::{Image, Level, Shape, Traits};
 pub use sampler::{Addressing, Filter, Sampler, Texture};
 
 /// Weights, levels of detail and positions between texels have this many bits after the point.

@@ -132,7 +132,7 @@ impl Texture {
             }
             _ => (place.at, Some(layer(level.size[2]))),
         };
-        let axes = [0, 1, 2].map(|axis| Axis::new(level.size[axis], axis, &self.sampler));
+        let axes = [0, 1, 2].map(|axis| Axis::new(level, axis, &self.sampler));
         let position = |i: usize| axes[i].shift(axes[i].position(at[i]), place.offset[i]);
         let depth = if slice.is_none() { position(2) } else { Position::default() };
         Point { level, axes, positions: [position(0), position(1), depth], slice }

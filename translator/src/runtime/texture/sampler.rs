@@ -74,7 +74,7 @@ impl Texture {
                 *addressing = Addressing::Clamp;
             }
         }
-        sampler.normalized_coordinates |= image.levels.len() > 1;
+        sampler.normalized_coordinates |= image.traits.mipmapped;
         if image.shape == Shape::Rows {
             sampler.addressing[1] = Addressing::Clamp;
         }
