@@ -16,11 +16,11 @@ const LEGACY_STREAM: usize = 1;
 /// `CU_STREAM_PER_THREAD`
 const PER_THREAD_STREAM: usize = 2;
 
-type Stack = Vec<Arc<Context>>;
+type Stack = ManuallyDrop<Vec<Arc<Context>>>;
 
 thread_local! {
     // Never dropped, because programs call CUDA from exit handlers.
-    static STACK: RefCell<ManuallyDrop<Stack>> = const { RefCell::new(ManuallyDrop::new(Stack::new())) };
+    static STACK: RefCell<Stack> = const { RefCell::new(Stack::new(Vec::new())) };
     /// The device that the runtime takes when there is no context.
     pub static DEFAULT_DEVICE: Cell<i32> = const { Cell::new(0) };
 }

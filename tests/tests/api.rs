@@ -88,6 +88,7 @@ macro_rules! cases {
 cases!(
     no_threads_until_used,
     reset_after_a_fault,
+    handler_put_back,
     stale_handles,
     memory_runs_out,
     pools_reuse_in_order,
@@ -119,6 +120,21 @@ fn the_default_stream_follows_the_compilers_flag() {
     for mode in ["legacy", "per-thread"] {
         let program = Program::at(source("toolchains")).flags(["--default-stream", mode]).build();
         assert_eq!(Rouge::new().preload(program).succeeds().stdout.trim(), mode);
+    }
+}
+
+#[test]
+fn a_program_built_for_gprof_is_rebound() {
+    let program = Program::at(source("toolchains")).flags(["-Xcompiler=-pg,-no-pie"]).build();
+    let rouge = Rouge::new();
+    assert_eq!(rouge.preload(program).current_dir(rouge.home()).succeeds().stdout, "legacy\n");
+}
+
+#[test]
+fn thrust_and_cub() {
+    let (rouge, program) = (Rouge::new(), Program::at(source("algorithms")).build());
+    for threads in ["1", "3"] {
+        rouge.preload(&program).env("ROUGE_THREADS", threads).succeeds();
     }
 }
 

@@ -105,19 +105,24 @@ extern "C" fn enter() {
     }
 }
 
-/// Leaves the current enclosure because of a fault. Returns if there is none that traps.
+/// Whether this thread is in an enclosure that catches faults.
+pub(super) fn is_trapping() -> bool {
+    let enclosure = CURRENT.get();
+    // SAFETY: a current enclosure is alive.
+    !enclosure.is_null() && unsafe { (*enclosure).traps }
+}
+
+/// Leaves the current enclosure because of a fault.
 ///
 /// # Safety
 ///
-/// Only the handler of a fault on this thread may call it.
+/// Only the handler of a fault on this thread may call it, and only if [`is_trapping`].
 pub(super) unsafe fn escape(fault: Fault) {
     let enclosure = CURRENT.get();
     // SAFETY: a current enclosure is alive, and its `switch` is suspended in `outside`.
     unsafe {
-        if !enclosure.is_null() && (*enclosure).traps {
-            (*enclosure).fault = Some(fault);
-            libc::setcontext((*enclosure).outside.as_ptr());
-        }
+        (*enclosure).fault = Some(fault);
+        libc::setcontext((*enclosure).outside.as_ptr());
     }
 }
 

@@ -48,8 +48,10 @@ fn action(signal: c_int) -> libc::sigaction {
     }
 }
 
+/// A program that puts a link back with `signal` loses the flag that it needs.
 fn is_ours(action: &libc::sigaction) -> bool {
-    LINKS.iter().any(|&link| link as usize == action.sa_sigaction)
+    let is_link = LINKS.iter().any(|&link| link as usize == action.sa_sigaction);
+    is_link && action.sa_flags & libc::SA_SIGINFO != 0
 }
 
 fn displace(signal: c_int, theirs: libc::sigaction) {
@@ -57,8 +59,9 @@ fn displace(signal: c_int, theirs: libc::sigaction) {
         let action = displaced.get_or_init(|| theirs);
         (action.sa_sigaction, action.sa_flags) == (theirs.sa_sigaction, theirs.sa_flags)
     };
+    let restored = LINKS.iter().position(|&link| link as usize == theirs.sa_sigaction);
     // With no link left, the program keeps its handler and gets the faults of kernels too.
-    let Some(index) = DISPLACED.iter().position(leads_there) else { return };
+    let Some(index) = restored.or_else(|| DISPLACED.iter().position(leads_there)) else { return };
     let ours = libc::sigaction {
         sa_sigaction: LINKS[index] as usize,
         sa_flags: theirs.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO | libc::SA_ONSTACK,
@@ -77,20 +80,17 @@ unsafe extern "C" fn link<const INDEX: usize>(
     // SAFETY: these are the arguments of a signal handler, and `theirs` is the program's handler,
     // whose flags give its signature.
     unsafe {
-        // A program's handler that takes no `info` may call this one without it.
-        let is_fault = !info.is_null() && (*info).si_code > 0;
-        if is_fault {
+        // A program's handler may call this one with no `info`, so it is read only when needed.
+        let is_fault = || (*info).si_code > 0;
+        if enclosure::is_trapping() && is_fault() {
             let has_address = (*info).si_code != libc::SI_KERNEL;
             enclosure::escape(has_address.then(|| (*info).si_addr() as usize));
         }
         match theirs.sa_sigaction {
-            libc::SIG_IGN if !is_fault => {}
+            libc::SIG_IGN if !is_fault() => {}
             libc::SIG_DFL | libc::SIG_IGN => {
                 libc::signal(signal, libc::SIG_DFL);
-                // A fault comes again by itself, and then the core shows where it was.
-                if !is_fault {
-                    libc::raise(signal);
-                }
+                libc::raise(signal);
             }
             handler => {
                 if theirs.sa_flags & libc::SA_RESETHAND != 0 {

@@ -3,13 +3,14 @@
 //! Blocks start in ascending order, from one counter. A thread takes them in chunks that grow
 //! until one lasts long enough to hide the cost of taking it, and shrink towards the end.
 //!
-//! A kernel that polls may be waiting for any block before it, so its blocks are taken singly. One
-//! that yields is *parked* with its worker, and any thread resumes it. The thread goes on to start
-//! further blocks too, since it may be one of those that is waited for.
+//! A kernel that polls may be waiting for any block before it, so its chunks are short, and once a
+//! block has yielded they are single blocks. One that yields is *parked* with its worker, and any
+//! thread resumes it. The thread goes on to start further blocks too, since it may be one of those
+//! that is waited for.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,8 @@ use crate::{Launch, Result};
 
 /// How long a chunk should last.
 const CHUNK_TIME: Duration = Duration::from_micros(100);
+/// The most blocks in a chunk of a kernel that may poll. Most such kernels only retry an atomic.
+const POLLING_CHUNK: u64 = 16;
 /// How long a thread polls in vain before it offers its CPU to the system's other threads.
 const PATIENCE: Duration = Duration::from_micros(500);
 /// The most blocks that are parked at once, unless the launch is cooperative. Programs that build
@@ -44,6 +47,7 @@ pub(crate) struct Grid {
     parked: Mutex<VecDeque<Parked>>,
     /// The length of `parked`.
     parked_count: AtomicUsize,
+    has_yielded: AtomicBool,
 }
 
 /// A block that has yielded. It keeps the code that it started with.
@@ -55,9 +59,9 @@ struct Parked {
 
 impl Grid {
     pub fn new(launch: Arc<Launch>, queue: u64) -> Grid {
-        let (params, next, parked, parked_count) = Default::default();
+        let (params, next, parked, parked_count, has_yielded) = Default::default();
         let (services, blocks) = (Services::new(&launch, queue), launch.config().blocks());
-        Grid { launch, services, params, blocks, next, parked, parked_count }
+        Grid { launch, services, params, blocks, next, parked, parked_count, has_yielded }
     }
 
     fn has_failed(&self) -> bool {
@@ -81,6 +85,7 @@ impl Grid {
     fn park(&self, block: Parked) {
         let mut parked = self.parked.lock();
         parked.push_back(block);
+        self.has_yielded.store(true, Relaxed);
         self.parked_count.store(parked.len(), Relaxed);
     }
 
@@ -149,7 +154,8 @@ impl Runner<'_> {
         let mut progressed = Instant::now();
         while self.grid.has_work() {
             let code = self.grid.launch.variant.code();
-            let finished = if code.polls() { self.poll(&code)? } else { self.start(&code, chunk)? };
+            let finished =
+                if code.polls() { self.poll(&code, chunk)? } else { self.start(&code, chunk)? };
             let elapsed = progressed.elapsed();
             if finished > 0 {
                 chunk = if elapsed < CHUNK_TIME { 4 * finished } else { finished.div_ceil(2) };
@@ -195,8 +201,8 @@ impl Runner<'_> {
         Ok(finished)
     }
 
-    /// Resumes the parked blocks once each and starts one more. Returns how many finished.
-    fn poll(&mut self, code: &Arc<Code>) -> Result<u64> {
+    /// Resumes the parked blocks once each and starts more. Returns how many finished.
+    fn poll(&mut self, code: &Arc<Code>, chunk: u64) -> Result<u64> {
         let grid = self.grid;
         if grid.launch.config().cooperative && grid.next.load(Relaxed) < grid.blocks {
             return self.start(code, 1);
@@ -214,7 +220,8 @@ impl Runner<'_> {
             }
         }
         if grid.parked_count.load(Relaxed) < MAX_PARKED {
-            finished += self.start(code, 1)?;
+            let most = if grid.has_yielded.load(Relaxed) { 1 } else { POLLING_CHUNK };
+            finished += self.start(code, chunk.min(most))?;
         }
         Ok(finished)
     }

@@ -71,7 +71,7 @@ impl Pitched {
             (_, None) => refuse(format!("{start:#x} is not in device memory")),
             (_, Some(it)) if reaches(&it, end, needed) => Ok(Some(it.kind)),
             (_, Some(it)) => refuse(format!(
-                "{} bytes at {start:#x} are not all accessible in the allocation of {} bytes at {:#x}",
+                "cannot access {} bytes at {start:#x}, in the allocation of {} bytes at {:#x}",
                 end - start,
                 it.size(),
                 it.range.start

@@ -21,8 +21,11 @@ coded!(Limit => InvalidValue);
 
 exports! {
     cuCtxCreate | cuCtxCreate_v2 => create,
-    cuCtxCreate_v3 => |out: Out<_>, _: u64, _: i32, flags: u32, device: &'static Device| create(out, flags, device),
-    cuCtxCreate_v4 => |out: Out<_>, _: u64, flags: u32, device: &'static Device| create(out, flags, device),
+    cuCtxCreate_v3 => |out: Out<_>, _: u64, _: i32, flags: u32, device: &'static Device| {
+        create(out, flags, device)
+    },
+    cuCtxCreate_v4 =>
+        |out: Out<_>, _: u64, flags: u32, device: &'static Device| create(out, flags, device),
     cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach => destroy,
     cuCtxPushCurrent | cuCtxPushCurrent_v2 => push,
     cuCtxPopCurrent | cuCtxPopCurrent_v2 => pop,
@@ -30,12 +33,15 @@ exports! {
     cuCtxGetCurrent => get_current,
     cuCtxGetDevice => |out: Out<u32>| out.set(current::device()?.ordinal()),
     cuCtxGetDevice_v2 => |out: Out<u32>, context: Arc<Context>| out.set(context.device().ordinal()),
-    cuCtxGetId => |context: Arc<Context>, out: Out<u64>| out.set(context.id() | context.life() << 48),
+    cuCtxGetId =>
+        |context: Arc<Context>, out: Out<u64>| out.set(context.id() | context.life() << 48),
     cuCtxGetApiVersion => |_: Arc<Context>, out: Out<u32>| out.set(API_VERSION),
-    cuCtxSynchronize | cudaDeviceSynchronize | cudaThreadSynchronize => || current::context_unchecked()?.synchronize(),
+    cuCtxSynchronize | cudaDeviceSynchronize | cudaThreadSynchronize =>
+        || current::context_unchecked()?.synchronize(),
     cuCtxSynchronize_v2 => |context: Arc<Context>| context.synchronize(),
 
-    cuDevicePrimaryCtxRetain => |out: Out<_>, device: &'static Device| out.set(Handle::new(device.retain_primary())),
+    cuDevicePrimaryCtxRetain =>
+        |out: Out<_>, device: &'static Device| out.set(Handle::new(device.retain_primary())),
     cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2 => release_primary,
     cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 => reset_primary,
     cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2 => set_primary_flags,
@@ -48,9 +54,12 @@ exports! {
     cuCtxSetFlags | cudaSetDeviceFlags => |flags: u32| set_flags(&*current::context()?, flags),
     cuCtxGetLimit | cudaDeviceGetLimit | cudaThreadGetLimit => get_limit,
     cuCtxSetLimit | cudaDeviceSetLimit | cudaThreadSetLimit => set_limit,
-    cuCtxGetCacheConfig | cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig => get_cache_preference,
-    cuCtxSetCacheConfig | cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig => set_cache_preference,
-    cuCtxGetSharedMemConfig | cudaDeviceGetSharedMemConfig => |out: Out<u32>| out.set(FOUR_BYTE_BANKS),
+    cuCtxGetCacheConfig | cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig =>
+        get_cache_preference,
+    cuCtxSetCacheConfig | cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig =>
+        set_cache_preference,
+    cuCtxGetSharedMemConfig | cudaDeviceGetSharedMemConfig =>
+        |out: Out<u32>| out.set(FOUR_BYTE_BANKS),
     cuCtxSetSharedMemConfig | cudaDeviceSetSharedMemConfig => nothing_to_do,
     cuCtxResetPersistingL2Cache | cudaCtxResetPersistingL2Cache => nothing_to_do,
     cuCtxGetStreamPriorityRange | cudaDeviceGetStreamPriorityRange => priority_range,

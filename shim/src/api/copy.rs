@@ -50,7 +50,9 @@ macro_rules! now {
 /// The handler that makes a transfer from its arguments, and adds it to the stream after them.
 macro_rules! later {
     ($make:expr, $($arg:ident),*) => {
-        |$($arg,)* stream: std::sync::Arc<rouge_device::Stream>| stream.transfer_async($make($($arg),*)?)
+        |$($arg,)* stream: std::sync::Arc<rouge_device::Stream>| {
+            stream.transfer_async($make($($arg),*)?)
+        }
     };
 }
 
@@ -88,7 +90,8 @@ exports! {
     cuMemsetD2D8_v2 | cudaMemset2D => now!(fill_rows::<u8>, to, pitch, value, width, height),
     cuMemsetD2D16_v2 => now!(fill_rows::<u16>, to, pitch, value, width, height),
     cuMemsetD2D32_v2 => now!(fill_rows::<u32>, to, pitch, value, width, height),
-    cuMemsetD2D8Async | cudaMemset2DAsync => later!(fill_rows::<u8>, to, pitch, value, width, height),
+    cuMemsetD2D8Async | cudaMemset2DAsync =>
+        later!(fill_rows::<u8>, to, pitch, value, width, height),
     cuMemsetD2D16Async => later!(fill_rows::<u16>, to, pitch, value, width, height),
     cuMemsetD2D32Async => later!(fill_rows::<u32>, to, pitch, value, width, height),
 }

@@ -15,9 +15,11 @@ exports! {
     cuDeviceGetCount | cudaGetDeviceCount => count,
     cuDeviceGet => |out: Out<u32>, device: &'static Device| out.set(device.ordinal()),
     cuDeviceGetName => name,
-    cuDeviceGetUuid | cuDeviceGetUuid_v2 => |out: Out<[u8; 16]>, device: &'static Device| out.set(device.uuid()),
+    cuDeviceGetUuid | cuDeviceGetUuid_v2 =>
+        |out: Out<[u8; 16]>, device: &'static Device| out.set(device.uuid()),
     cuDeviceTotalMem_v2 => |out: Out<u64>, _: &'static Device| out.set(memory::total()),
     cuDeviceGetAttribute | cudaDeviceGetAttribute => attribute,
+    cuDeviceGetProperties => properties,
     cuDeviceComputeCapability => capability,
     cuDeviceGetExecAffinitySupport => |out: Out<i32>, _: u32, _: &'static Device| out.set(0),
     cuDeviceGetPCIBusId | cudaDeviceGetPCIBusId => bus_id,
@@ -32,7 +34,8 @@ exports! {
     cuDeviceGetP2PAttribute | cudaDeviceGetP2PAttribute => peer_attribute,
     cuCtxEnablePeerAccess => enable_peer,
     cuCtxDisablePeerAccess => disable_peer,
-    cudaDeviceEnablePeerAccess => |peer: &'static Device, flags: u32| enable_peer(current::primary(peer), flags),
+    cudaDeviceEnablePeerAccess =>
+        |peer: &'static Device, flags: u32| enable_peer(current::primary(peer), flags),
     cudaDeviceDisablePeerAccess => |peer: &'static Device| disable_peer(current::primary(peer)),
 }
 
@@ -47,6 +50,16 @@ fn name(out: Out<u8>, capacity: i32, device: &'static Device) -> Result {
 
 fn attribute(out: Out<i32>, attribute: Attribute, device: &'static Device) -> Result {
     out.set(attribute.of(device))
+}
+
+/// `CUdevprop` is these attributes in a row.
+fn properties(out: Out<i32>, device: &'static Device) -> Result {
+    use Attribute::*;
+    let block = [MaxThreadsPerBlock, MaxBlockDimX, MaxBlockDimY, MaxBlockDimZ];
+    let grid = [MaxGridDimX, MaxGridDimY, MaxGridDimZ];
+    let memory = [MaxSharedMemoryPerBlock, TotalConstantMemory];
+    let rest = [WarpSize, MaxPitch, MaxRegistersPerBlock, ClockRate, TextureAlignment];
+    out.fill([&block[..], &grid, &memory, &rest].concat().iter().map(|it| it.of(device)))
 }
 
 fn capability(major: Out<u32>, minor: Out<u32>, _: &'static Device) -> Result {

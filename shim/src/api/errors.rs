@@ -7,8 +7,11 @@ use rouge_device::{Result, Status};
 use crate::ffi::{LAST_ERROR, Out, Value};
 
 exports! {
-    cuGetErrorName => |code: u32, out: Out<usize>| driver_text(code, out, c"CUDA_SUCCESS", Status::driver_name),
-    cuGetErrorString => |code: u32, out: Out<usize>| driver_text(code, out, c"no error", |it| Some(it.description())),
+    cuGetErrorName =>
+        |code: u32, out: Out<usize>| driver_text(code, out, c"CUDA_SUCCESS", Status::driver_name),
+    cuGetErrorString => |code: u32, out: Out<usize>| {
+        driver_text(code, out, c"no error", |it| Some(it.description()))
+    },
     cudaGetErrorName => |code: u32| runtime_text(code, c"cudaSuccess", Status::runtime_name),
     cudaGetErrorString => |code: u32| runtime_text(code, c"no error", Status::description),
     cudaGetLastError => || code(LAST_ERROR.take()),

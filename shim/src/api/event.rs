@@ -18,15 +18,19 @@ handled!(Event => InvalidResourceHandle);
 exports! {
     cudaEventCreate => |out: Out<_>| create(out, 0),
     cuEventCreate | cudaEventCreateWithFlags => create,
-    cuEventDestroy | cuEventDestroy_v2 | cudaEventDestroy => |handle: Handle<Event>| handle.take()?.context().check_failure(),
-    cuEventRecord | cudaEventRecord => |event: Arc<Event>, stream: Arc<Stream>| record(event, stream, 0),
+    cuEventDestroy | cuEventDestroy_v2 | cudaEventDestroy =>
+        |handle: Handle<Event>| handle.take()?.context().check_failure(),
+    cuEventRecord | cudaEventRecord =>
+        |event: Arc<Event>, stream: Arc<Stream>| record(event, stream, 0),
     cuEventRecordWithFlags | cudaEventRecordWithFlags => record,
     cuCtxRecordEvent => |context: Arc<Context>, event: Arc<Event>| event.record_context(&context),
     cuCtxWaitEvent => |context: Arc<Context>, event: Arc<Event>| event.hold_up_context(&context),
     cuEventQuery | cudaEventQuery => |event: Arc<Event>| event.query(),
     cuEventSynchronize | cudaEventSynchronize => |event: Arc<Event>| event.synchronize(),
-    cuEventElapsedTime | cuEventElapsedTime_v2 | cudaEventElapsedTime | cudaEventElapsedTime_v2 => elapsed,
-    cuIpcGetEventHandle | cudaIpcGetEventHandle => |out: Out<_>, event: Arc<Event>| out.set(event.export()?),
+    cuEventElapsedTime | cuEventElapsedTime_v2 | cudaEventElapsedTime | cudaEventElapsedTime_v2 =>
+        elapsed,
+    cuIpcGetEventHandle | cudaIpcGetEventHandle =>
+        |out: Out<_>, event: Arc<Event>| out.set(event.export()?),
     cuIpcOpenEventHandle | cudaIpcOpenEventHandle => import,
 }
 

@@ -48,9 +48,12 @@ mirrors! {
 
 exports! {
     cudaGetKernel => |out: Out<_>, kernel: Arc<Kernel>| out.set(Handle::new(&kernel)),
-    cuKernelGetFunction | cudaGetFuncBySymbol => |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function)),
-    cuKernelGetLibrary => |out: Out<_>, kernel: Arc<Kernel>| out.set(Handle::new(&kernel.library()?)),
-    cuFuncGetModule => |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function.module()?)),
+    cuKernelGetFunction | cudaGetFuncBySymbol =>
+        |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function)),
+    cuKernelGetLibrary =>
+        |out: Out<_>, kernel: Arc<Kernel>| out.set(Handle::new(&kernel.library()?)),
+    cuFuncGetModule =>
+        |out: Out<_>, function: Arc<Function>| out.set(Handle::new(&function.module()?)),
     cuFuncGetName | cuKernelGetName | cudaFuncGetName => name,
     cuFuncGetParamInfo | cuKernelGetParamInfo | cudaFuncGetParamInfo => parameter,
     cuFuncGetParamCount | cuKernelGetParamCount | cudaFuncGetParamCount => parameter_count,
@@ -58,18 +61,23 @@ exports! {
     cuFuncLoad => |function: Arc<Function>| function.check(),
 
     cuFuncGetAttribute => get_attribute,
-    cudaFuncGetAttributes => |out: Out<FunctionAttributes>, function: Arc<Function>| out.set(function.attributes()),
+    cudaFuncGetAttributes =>
+        |out: Out<FunctionAttributes>, function: Arc<Function>| out.set(function.attributes()),
     cuFuncSetAttribute | cudaFuncSetAttribute => set_attribute,
     cuKernelGetAttribute => get_kernel_attribute,
-    cuKernelSetAttribute => |attribute, value, kernel, device| set_kernel_attribute(kernel, attribute, value, device),
+    cuKernelSetAttribute =>
+        |attribute, value, kernel, device| set_kernel_attribute(kernel, attribute, value, device),
     cudaKernelSetAttributeForDevice => set_kernel_attribute,
     cuFuncSetCacheConfig | cuKernelSetCacheConfig | cudaFuncSetCacheConfig => accept_preference,
     cuFuncSetSharedMemConfig | cudaFuncSetSharedMemConfig => accept_preference,
 
-    cuOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => occupancy,
-    cudaOccupancyMaxActiveBlocksPerMultiprocessor | cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => occupancy,
+    cuOccupancyMaxActiveBlocksPerMultiprocessor
+    | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => occupancy,
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor
+    | cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => occupancy,
     cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags => best_block,
-    cuOccupancyAvailableDynamicSMemPerBlock | cudaOccupancyAvailableDynamicSMemPerBlock => available_shared,
+    cuOccupancyAvailableDynamicSMemPerBlock | cudaOccupancyAvailableDynamicSMemPerBlock =>
+        available_shared,
 }
 
 fn name(out: Out<usize>, kernel: Arc<Kernel>) -> Result {

@@ -46,7 +46,8 @@ type Pushed = (Dim3, Dim3, u64, Handle<Stream>);
 
 thread_local! {
     /// A stack, because evaluating a kernel's arguments may launch another.
-    static PUSHED: RefCell<ManuallyDrop<Vec<Pushed>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static PUSHED: RefCell<ManuallyDrop<Vec<Pushed>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 plain!(Dim3, Config<u32>, Config<u64>);
@@ -67,12 +68,15 @@ mirrors! {
 exports! {
     __cudaPushCallConfiguration => push_configuration,
     __cudaPopCallConfiguration => pop_configuration,
-    __cudaLaunchKernel | __cudaLaunchKernel@12 | cudaLaunchKernel | cudaLaunchKernel@12 => runtime_launch::<false>,
+    __cudaLaunchKernel | __cudaLaunchKernel@12 | cudaLaunchKernel | cudaLaunchKernel@12 =>
+        runtime_launch::<false>,
     cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel@12 => runtime_launch::<true>,
-    cudaLaunchKernelExC | cudaLaunchKernelExC@12 => |config: &Config<u64>, function, params| config.launch(function, params, Pointers::NULL),
+    cudaLaunchKernelExC | cudaLaunchKernelExC@12 =>
+        |config: &Config<u64>, function, params| config.launch(function, params, Pointers::NULL),
     cuLaunchKernel => driver_launch::<false>,
     cuLaunchCooperativeKernel => |function, gx, gy, gz, bx, by, bz, shared, stream, params| {
-        driver_launch::<true>(function, gx, gy, gz, bx, by, bz, shared, stream, params, Pointers::NULL)
+        let extra = Pointers::NULL;
+        driver_launch::<true>(function, gx, gy, gz, bx, by, bz, shared, stream, params, extra)
     },
     cuLaunchKernelEx => Config::<u32>::launch,
 }

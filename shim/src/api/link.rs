@@ -26,8 +26,10 @@ handled!(State => InvalidResourceHandle);
 
 exports! {
     cuLinkCreate | cuLinkCreate_v2 => create,
-    cuLinkAddData | cuLinkAddData_v2 => |state, kind, data: Array<u8>, size: usize| add(state, kind, data.take(size)?),
-    cuLinkAddFile | cuLinkAddFile_v2 => |state, kind, path: &CStr| add(state, kind, &image::read(path)?),
+    cuLinkAddData | cuLinkAddData_v2 =>
+        |state, kind, data: Array<u8>, size: usize| add(state, kind, data.take(size)?),
+    cuLinkAddFile | cuLinkAddFile_v2 =>
+        |state, kind, path: &CStr| add(state, kind, &image::read(path)?),
     cuLinkComplete => complete,
     cuLinkDestroy => |handle: Handle<State>| handle.take().map(drop),
 }

@@ -27,13 +27,15 @@ exports! {
     cuMemFree_v2 | cudaFree => free,
     cuMemFreeHost | cudaFreeHost => free_host,
     cuMemHostRegister | cuMemHostRegister_v2 | cudaHostRegister => register,
-    cuMemHostUnregister | cudaHostUnregister => |start: Address| memory::unregister(&*current::context()?, start),
+    cuMemHostUnregister | cudaHostUnregister =>
+        |start: Address| memory::unregister(&*current::context()?, start),
     cuMemHostGetDevicePointer_v2 | cudaHostGetDevicePointer => device_pointer,
     cuMemHostGetFlags | cudaHostGetFlags => host_flags,
     cuMemGetAddressRange_v2 => address_range,
     cuIpcGetMemHandle | cudaIpcGetMemHandle => export,
     cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2 | cudaIpcOpenMemHandle => import,
-    cuIpcCloseMemHandle | cudaIpcCloseMemHandle => |start: Address| memory::close_shared(&*current::context()?, start),
+    cuIpcCloseMemHandle | cudaIpcCloseMemHandle =>
+        |start: Address| memory::close_shared(&*current::context()?, start),
 }
 
 fn info(free: Option<Out<u64>>, total: Option<Out<u64>>) -> Result {

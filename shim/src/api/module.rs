@@ -16,14 +16,18 @@ const LAZY_LOADING: u32 = 2;
 handled!(Module => InvalidResourceHandle, Library => InvalidResourceHandle);
 
 exports! {
-    cuModuleLoad => |out: Out<_>, path: &CStr| load_module(out, || image::load_bytes(&image::read(path)?)),
-    cuModuleLoadData | cuModuleLoadFatBinary => |out: Out<_>, data: Array<u8>| load_module(out, || image::load(data)),
+    cuModuleLoad =>
+        |out: Out<_>, path: &CStr| load_module(out, || image::load_bytes(&image::read(path)?)),
+    cuModuleLoadData | cuModuleLoadFatBinary =>
+        |out: Out<_>, data: Array<u8>| load_module(out, || image::load(data)),
     cuModuleLoadDataEx => load_module_with_options,
     cuModuleUnload => |handle: Handle<Module>| unload(handle.take()?.library()),
     cuModuleGetLoadingMode => |out: Out<u32>| out.set(LAZY_LOADING),
     cuModuleGetFunction => get_function,
-    cuModuleGetFunctionCount => |out: Out<u32>, module: Arc<Module>| out.set(module.functions().len() as u32),
-    cuModuleEnumerateFunctions => |out, most, module: Arc<Module>| enumerate(out, most, module.functions()),
+    cuModuleGetFunctionCount =>
+        |out: Out<u32>, module: Arc<Module>| out.set(module.functions().len() as u32),
+    cuModuleEnumerateFunctions =>
+        |out, most, module: Arc<Module>| enumerate(out, most, module.functions()),
     cuModuleGetGlobal_v2 => module_variable,
 
     cuLibraryLoadData | cudaLibraryLoadData => load_library,

@@ -47,8 +47,10 @@ exports! {
     cuMemAllocFromPoolAsync | cudaMallocFromPoolAsync => allocate_from,
     cuMemFreeAsync | cudaFreeAsync => free,
     cuDeviceGetDefaultMemPool | cudaDeviceGetDefaultMemPool => device_default,
-    cuDeviceGetMemPool | cudaDeviceGetMemPool => |out: Out<_>, device: &'static Device| out.set(Handle::new(&device.pool())),
-    cuDeviceSetMemPool | cudaDeviceSetMemPool => |device: &'static Device, pool: Arc<Pool>| device.set_pool(pool),
+    cuDeviceGetMemPool | cudaDeviceGetMemPool =>
+        |out: Out<_>, device: &'static Device| out.set(Handle::new(&device.pool())),
+    cuDeviceSetMemPool | cudaDeviceSetMemPool =>
+        |device: &'static Device, pool: Arc<Pool>| device.set_pool(pool),
     cuMemGetDefaultMemPool | cudaMemGetDefaultMemPool => pool_at::<0>,
     cuMemGetMemPool | cudaMemGetMemPool => pool_at::<1>,
     cuMemSetMemPool | cudaMemSetMemPool => set_pool_at,

@@ -5,8 +5,10 @@ use rouge_device::{Attribute, Device, Result, memory};
 use crate::ffi::Out;
 
 exports! {
-    cudaGetDeviceProperties => |out: Out<u8>, device: &'static Device| out.fill(properties(device, 13)),
-    cudaGetDeviceProperties_v2 => |out: Out<u8>, device: &'static Device| out.fill(properties(device, 12)),
+    cudaGetDeviceProperties =>
+        |out: Out<u8>, device: &'static Device| out.fill(properties(device, 13)),
+    cudaGetDeviceProperties_v2 =>
+        |out: Out<u8>, device: &'static Device| out.fill(properties(device, 12)),
     cudaGetDeviceProperties@12 => cuda_11_properties,
 }
 

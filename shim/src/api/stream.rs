@@ -53,12 +53,14 @@ exports! {
     cudaStreamCreate => |out: Out<_>| create(out, 0, 0),
     cuStreamCreate | cudaStreamCreateWithFlags => |out: Out<_>, flags: u32| create(out, flags, 0),
     cuStreamCreateWithPriority | cudaStreamCreateWithPriority => create,
-    cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy => |handle: Handle<Stream>| handle.take()?.context().check_failure(),
+    cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy =>
+        |handle: Handle<Stream>| handle.take()?.context().check_failure(),
     cuStreamQuery | cudaStreamQuery => |stream: Arc<Stream>| stream.query(),
     cuStreamSynchronize | cudaStreamSynchronize => |stream: Arc<Stream>| stream.synchronize(),
     cuStreamWaitEvent | cudaStreamWaitEvent => wait_event,
     cuStreamGetFlags | cudaStreamGetFlags => flags,
-    cuStreamGetPriority | cudaStreamGetPriority => |stream: Arc<Stream>, out: Out<i32>| out.set(stream.priority()),
+    cuStreamGetPriority | cudaStreamGetPriority =>
+        |stream: Arc<Stream>, out: Out<i32>| out.set(stream.priority()),
     cuStreamGetId | cudaStreamGetId => |stream: Arc<Stream>, out: Out<u64>| out.set(stream.id()),
     cuStreamGetDevice | cudaStreamGetDevice => device,
     cuStreamGetCtx => |stream: Arc<Stream>, out: Out<_>| context(stream, Some(out), None),
@@ -66,7 +68,8 @@ exports! {
     cuStreamGetAttribute | cudaStreamGetAttribute => get_attribute,
     cuStreamSetAttribute | cudaStreamSetAttribute => set_attribute,
     cuStreamCopyAttributes | cudaStreamCopyAttributes => copy_attributes,
-    cuLaunchHostFunc | cuLaunchHostFunc_v2 | cudaLaunchHostFunc | cudaLaunchHostFunc_v2 => launch_host_function,
+    cuLaunchHostFunc | cuLaunchHostFunc_v2 | cudaLaunchHostFunc | cudaLaunchHostFunc_v2 =>
+        launch_host_function,
     cuStreamAddCallback | cudaStreamAddCallback => add_callback,
     cuStreamWaitValue32 | cuStreamWaitValue32_v2 => wait_value::<u32>,
     cuStreamWaitValue64 | cuStreamWaitValue64_v2 => wait_value::<u64>,

@@ -59,7 +59,8 @@ exports! {
     cuMemAddressFree => virtual_memory::free,
     cuMemCreate => create,
     cuMemRelease => release,
-    cuMemRetainAllocationHandle => |out: Out<_>, address: Address| retain(out, &virtual_memory::physical_at(address)?),
+    cuMemRetainAllocationHandle =>
+        |out: Out<_>, address: Address| retain(out, &virtual_memory::physical_at(address)?),
     cuMemGetAllocationPropertiesFromHandle => properties,
     cuMemMap => map,
     cuMemUnmap => virtual_memory::unmap,

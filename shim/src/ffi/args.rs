@@ -36,14 +36,18 @@ macro_rules! plain {
     ($($Type:ty),*) => {$(
         arg!(|raw: $Type| -> $Type { Ok(raw) });
         arg!(|raw: $crate::ffi::Array<$Type>| -> &$Type { Ok(&raw.take(1)?[0]) });
-        arg!(|raw: $crate::ffi::Array<$Type>| -> Option<&$Type> { Ok(raw.take(1).ok().map(|one| &one[0])) });
+        arg!(|raw: $crate::ffi::Array<$Type>| -> Option<&$Type> {
+            Ok(raw.take(1).ok().map(|one| &one[0]))
+        });
     )*};
 }
 
 /// Lets enums with a `from_code` be passed by number. An unknown one gives the status.
 macro_rules! coded {
     ($($Type:ty => $status:ident),*) => {$(
-        arg!(|raw: u32| -> $Type { Ok(<$Type>::from_code(raw).ok_or(rouge_device::Status::$status)?) });
+        arg!(|raw: u32| -> $Type {
+            Ok(<$Type>::from_code(raw).ok_or(rouge_device::Status::$status)?)
+        });
     )*};
 }
 

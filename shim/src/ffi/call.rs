@@ -16,7 +16,7 @@ pub type Forms = [Entry; 2];
 
 thread_local! {
     // Neither has a destructor, because programs call CUDA after those have run.
-    static CALL: Cell<Call> = const { Cell::new(Call { name: "", api: Api::Driver, per_thread: false, is_cuda_12: false }) };
+    static CALL: Cell<Call> = const { Cell::new(Call::new("cuInit", false, false)) };
     /// What `cudaGetLastError` returns.
     pub static LAST_ERROR: Cell<Option<Status>> = const { Cell::new(None) };
 }
@@ -46,6 +46,10 @@ pub struct Call {
 }
 
 impl Call {
+    const fn new(name: &'static str, per_thread: bool, is_cuda_12: bool) -> Call {
+        Call { name, api: Api::of(name), per_thread, is_cuda_12 }
+    }
+
     /// The call that this thread is in.
     pub fn current() -> Call {
         CALL.get()
@@ -146,29 +150,39 @@ macro_rules! handler {
             F: Copy + Fn($($Arg),*) -> Result<R>,
         {
             fn forms<N: Named>(self) -> Forms {
-                unsafe extern "C" fn entry<N: Named, const PER_THREAD: bool, F, R: Reply, $($Arg: Arg),*>(
+                unsafe extern "C" fn entry<N: Named, const PER_THREAD: bool, F, R, $($Arg: Arg),*>(
                     $($arg: $Arg::Raw),*
                 ) -> R::Raw
                 where
                     F: Copy + Fn($($Arg),*) -> Result<R>,
+                    R: Reply,
                 {
-                    let call = const { Call { name: N::NAME, api: Api::of(N::NAME), per_thread: PER_THREAD, is_cuda_12: N::IS_CUDA_12 } };
+                    let call = const { Call::new(N::NAME, PER_THREAD, N::IS_CUDA_12) };
                     // SAFETY: the caller keeps CUDA's contract for this function.
                     unsafe { invoke::<F, R, $($Arg),*>(call, ($($arg,)*)) }
                 }
 
+                /// All of a function's names and forms share this.
                 #[inline(never)]
-                unsafe fn invoke<F, R: Reply, $($Arg: Arg),*>(call: Call, ($($arg,)*): ($($Arg::Raw,)*)) -> R::Raw
+                unsafe fn invoke<F, R: Reply, $($Arg: Arg),*>(
+                    call: Call,
+                    ($($arg,)*): ($($Arg::Raw,)*),
+                ) -> R::Raw
                 where
                     F: Copy + Fn($($Arg),*) -> Result<R>,
                 {
                     const { assert!(size_of::<F>() == 0, "a handler must capture nothing") };
                     // SAFETY: `F` is `Copy` and has no bytes, and `forms` was given one. The
                     // arguments are as the caller vouches.
-                    call.run(&mut || unsafe { NonNull::<F>::dangling().read()($($Arg::decode($arg)?),*) })
+                    call.run(&mut || unsafe {
+                        NonNull::<F>::dangling().read()($($Arg::decode($arg)?),*)
+                    })
                 }
 
-                [entry::<N, false, F, R, $($Arg),*> as Entry, entry::<N, true, F, R, $($Arg),*> as Entry]
+                [
+                    entry::<N, false, F, R, $($Arg),*> as Entry,
+                    entry::<N, true, F, R, $($Arg),*> as Entry,
+                ]
             }
         }
     };

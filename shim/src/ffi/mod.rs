@@ -43,12 +43,15 @@ macro_rules! exports {
 /// `Ours == "theirs"` has the same size, and `Ours <= "theirs"` leaves out an end that is never
 /// written. Each `field = "name"` must be at the same offset in both.
 macro_rules! mirrors {
-    ($($Ours:path { $relation:tt $($theirs:literal)|+ $(, $($field:ident).+ = $name:literal)* })*) => {
+    ($($Ours:path {
+        $relation:tt $($theirs:literal)|+ $(, $($field:ident).+ = $name:literal)*
+    })*) => {
         #[test]
         fn structures_match_the_headers() {
             let mut claims = Vec::new();
             $(
-                let fields: &[(usize, &str)] = &[$((std::mem::offset_of!($Ours, $($field).+), $name)),*];
+                let fields: &[(usize, &str)] =
+                    &[$((std::mem::offset_of!($Ours, $($field).+), $name)),*];
                 for theirs in [$($theirs),+] {
                     let size = (size_of::<$Ours>(), stringify!($relation));
                     claims.extend($crate::ffi::headers::layout_claims(theirs, size, fields));

@@ -59,9 +59,7 @@ fn rebind(object: &Object) {
         return;
     }
     // The program may look at `errno` for reasons of its own.
-    // SAFETY: the location is this thread's.
-    let errno = unsafe { &mut *libc::__errno_location() };
-    let before = *errno;
+    let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
     let outcome = std::panic::catch_unwind(|| {
         let functions = runtime_functions(object).filter(|_| !crate::forward::is_on());
         functions.map(|all| patch(object, &all))
@@ -70,7 +68,8 @@ fn rebind(object: &Object) {
         rouge_device::log::init();
         tracing::error!("cannot rebind the CUDA runtime in {}: {error}", object.path.display());
     }
-    *errno = before;
+    // SAFETY: the location is this thread's.
+    unsafe { *libc::__errno_location() = errno };
 }
 
 /// The address and the replacement of each function of the runtime in `object`, if it has one.

@@ -119,7 +119,8 @@ void modules() {
     SHOW(cuModuleLoadData(&module, "nonsense"));
     SHOW(cuModuleLoadData(&module, ""));
     SHOW(cuModuleLoadData(&module, (header + twice_declared + store).c_str()));
-    SHOW(cuModuleLoadDataEx(&module, (header + ".entry k() { mov.b32 ]; }").c_str(), 2, options, values));
+    SHOW(cuModuleLoadDataEx(&module, (header + ".entry k() { mov.b32 ]; }").c_str(), 2, options,
+        values));
     SHOW(strlen(log) > 0 && (size_t)values[1] < sizeof log);
     MUST(cuModuleLoadData(&module, whole.c_str()));
     SHOW(cuModuleGetFunction(&function, module, "twice"));
@@ -132,7 +133,8 @@ void modules() {
 
     MUST(cuMemAlloc(&out, 4));
     struct { int value; CUdeviceptr out; } packed = {4, out};
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+        CU_LAUNCH_PARAM_END};
     void *arguments[] = {&packed.value, &out};
     size = sizeof packed;
     SHOW(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra));
@@ -178,7 +180,8 @@ int link(std::string first, std::string second) {
     size_t size;
     MUST(cuLinkCreate(0, nullptr, nullptr, &state));
     for (auto text : {header + first, header + second})
-        if (int code = cuLinkAddData(state, CU_JIT_INPUT_PTX, &text[0], text.size() + 1, "", 0, nullptr, nullptr))
+        if (int code = cuLinkAddData(state, CU_JIT_INPUT_PTX, &text[0], text.size() + 1, "", 0,
+            nullptr, nullptr))
             return -code;
     if (int code = cuLinkComplete(state, &image, &size)) return -code;
     std::string kept((char *)image, size);
@@ -203,7 +206,8 @@ void describe(const char *what, CUdeviceptr address) {
         int code = cuPointerGetAttribute(&alone, attribute, address);
         MUST(cuPointerGetAttributes(1, &attribute, &place, address));
         auto name = [&](uint64_t value) {
-            return value == address ? "self" : value == address - 4 ? "start" : value == (uint64_t)primary ? "context" : std::to_string(value);
+            return value == address ? "self" : value == address - 4 ? "start" :
+                value == (uint64_t)primary ? "context" : std::to_string(value);
         };
         printf(" %d=%s/%s", number, code ? "error" : name(alone).c_str(), name(together).c_str());
     }
@@ -253,7 +257,8 @@ void stream_values() {
 }
 
 void virtual_memory() {
-    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR};
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED,
+        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR};
     properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
     CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUmemGenericAllocationHandle memory, imported;
@@ -268,7 +273,8 @@ void virtual_memory() {
     SHOW(cuMemAddressReserve(&base, 100, 0, 0, 0));
     SHOW(cuMemAddressReserve(&base, 3 * grain, 0, 0, 0));
     SHOW(cuMemExportToShareableHandle(&descriptor, memory, properties.requestedHandleTypes, 0));
-    SHOW(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)descriptor, properties.requestedHandleTypes));
+    SHOW(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)descriptor,
+        properties.requestedHandleTypes));
     SHOW(cuMemMap(base, grain, 0, memory, 0));
     SHOW(cuMemMap(base, grain, 0, memory, 0));
     SHOW(cuMemMap(base + grain, grain, 0, imported, 0));
@@ -292,19 +298,22 @@ void entry_points() {
         void *function = nullptr;
         CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SUCCESS;
         int code = cuGetProcAddress(name, &function, version, flags, &status);
-        printf("%s at %d: %d, status %d, found %d\n", name, version, code, status, function != nullptr);
+        printf("%s at %d: %d, status %d, found %d\n", name, version, code, status, function !=
+            nullptr);
         return function;
     };
     SHOW(find("cuCtxCreate", 12000) != find("cuCtxCreate", 13000));
     SHOW(find("cuMemcpyHtoD", 13000) == find("cuMemcpyHtoD", 3020));
-    SHOW(find("cuMemcpyHtoD", 13000) != find("cuMemcpyHtoD", 13000, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM));
+    SHOW(find("cuMemcpyHtoD", 13000) != find("cuMemcpyHtoD", 13000,
+        CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM));
     find("cuMemAllocAsync", 10000);
     find("cuNonsense", 13000);
     find("cuMemAlloc_v2", 13000);
     find("cuInit", 99000);
     for (int code : {0, 1, 2, 9, 201, 700}) {
         const char *name, *text;
-        int status = cuGetErrorName((CUresult)code, &name) + cuGetErrorString((CUresult)code, &text);
+        int status = cuGetErrorName((CUresult)code, &name) + cuGetErrorString((CUresult)code,
+            &text);
         printf("%d: %s, %s\n", code, status ? "unknown" : name, status ? "unknown" : text);
     }
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <cfenv>
+#include <csignal>
 #include <map>
 #include <string>
 
@@ -88,6 +89,13 @@ void reset_after_a_fault() {
     MUST(fetch(value) != 3);
 }
 
+// `signal` puts back the handler that it replaced, but not that handler's flags.
+void handler_put_back() {
+    zeros<int>();
+    signal(SIGSEGV, signal(SIGSEGV, SIG_IGN));
+    reset_after_a_fault();
+}
+
 void stale_handles() {
     cudaStream_t stream;
     MUST(cudaStreamCreate(&stream));
@@ -151,14 +159,16 @@ void odd_thread() {
 }
 
 void unsupported_twice() {
-    for (int turn = 0; turn < 2; turn++) MUST(cudaDestroyExternalMemory(nullptr) != cudaErrorNotSupported);
+    for (int turn = 0; turn < 2; turn++) MUST(cudaDestroyExternalMemory(nullptr) !=
+        cudaErrorNotSupported);
     MUST(cudaGetLastError() != cudaErrorNotSupported);
 }
 
 void symbol_versions() {
     for (int major : {12, 13}) {
         std::string version = "libcudart.so." + std::to_string(major);
-        auto function = (int (*)(int *))dlvsym(RTLD_DEFAULT, "cudaRuntimeGetVersion", version.c_str());
+        auto function = (int (*)(int *))dlvsym(RTLD_DEFAULT, "cudaRuntimeGetVersion",
+            version.c_str());
         int number;
         MUST(function == nullptr || function(&number) || number / 1000 != major);
     }
@@ -170,7 +180,7 @@ int main(int, char **arguments) {
         CASE(no_threads_until_used), CASE(two_devices),          CASE(reset_after_a_fault),
         CASE(stale_handles),         CASE(memory_runs_out),      CASE(pools_reuse_in_order),
         CASE(blocks_meet),           CASE(odd_thread),           CASE(unsupported_twice),
-        CASE(symbol_versions),
+        CASE(symbol_versions),       CASE(handler_put_back),
     };
     cases.at(arguments[1])();
 }

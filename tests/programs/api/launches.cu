@@ -58,7 +58,8 @@ void configurations() {
 
 void many_shapes() {
     unsigned *sum = zeros<unsigned>();
-    for (int shape = 1; shape <= 7; shape++) index_sum<<<dim3(30, 7, shape), dim3(5 * shape, 2)>>>(sum);
+    for (int shape = 1; shape <= 7; shape++) index_sum<<<dim3(30, 7, shape), dim3(5 * shape,
+        2)>>>(sum);
     SHOW(fetch(sum));
 }
 
@@ -176,7 +177,8 @@ void devices() {
     MUST(cudaGetDeviceFlags(&flags));
     SHOW(flags);
     for (int code : {0, 1, 2, 9, 13, 21, 98, 101, 209, 400, 600, 700, 710, 719, 801, 12345})
-        printf("%s: %s\n", cudaGetErrorName((cudaError_t)code), cudaGetErrorString((cudaError_t)code));
+        printf("%s: %s\n", cudaGetErrorName((cudaError_t)code),
+            cudaGetErrorString((cudaError_t)code));
 }
 
 int main() {

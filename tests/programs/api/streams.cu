@@ -128,7 +128,8 @@ void host_functions() {
     MUST(cudaLaunchHostFunc(blocking, [](void *it) { *(int *)it = *(int *)it * 10 + 2; }, number));
     append<<<1, 1, 0, blocking>>>(number, 3);
     auto callback = [](cudaStream_t stream, cudaError_t status, void *it) {
-        printf("callback: own stream %d, status %d, number %d\n", stream == blocking, status, *(int *)it);
+        printf("callback: own stream %d, status %d, number %d\n", stream == blocking, status,
+            *(int *)it);
         SHOW(cudaDeviceSynchronize());
     };
     MUST(cudaStreamAddCallback(blocking, callback, number, 0));

@@ -26,7 +26,8 @@
     } while (0)
 
 // Prints what a launch left as the last error.
-#define LAUNCH(...) (cudaGetLastError(), __VA_ARGS__, printf("%s -> %d\n", #__VA_ARGS__, cudaGetLastError()))
+#define LAUNCH(...) \
+    (cudaGetLastError(), __VA_ARGS__, printf("%s -> %d\n", #__VA_ARGS__, cudaGetLastError()))
 
 // Runs a function under a heading.
 #define SECTION(function) (printf("# %s\n", #function), function())
