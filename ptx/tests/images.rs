@@ -105,6 +105,13 @@ fn a_cubin_gives_up_the_ptx_of_each_input() {
 }
 
 #[test]
+fn a_section_may_hold_several_texts() {
+    let joined = format!("\n\n{}\n{}", ptx(75), ptx(80)).replace('\n', "\0");
+    let cubin = elf(CUDA, &[(".nv_debug_ptx_txt", joined.as_bytes())]);
+    assert_eq!(kernels(load(&cubin)), ["k75", "k80"]);
+}
+
+#[test]
 fn each_kind_of_failure_is_told_apart() {
     assert_eq!(extract(&machine_code()), Err(LoadError::NoPtx));
     assert_eq!(extract(&fatbin(&[entry(CUBIN, 80, ZSTD, &machine_code())])), Err(LoadError::NoPtx));

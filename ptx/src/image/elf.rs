@@ -83,5 +83,14 @@ pub(super) fn ptx(cubin: &[u8]) -> Result<Vec<String>> {
         return Err(LoadError::NoPtx);
     }
     sections.iter_mut().flatten().filter(|byte| **byte == 0).for_each(|byte| *byte = b'\n');
-    Ok(sections.iter().map(|section| text(section)).collect())
+    Ok(sections.iter().flat_map(|section| split_texts(section)).collect())
+}
+
+/// The texts in a section. A linker joins sections of one name, as inputs' can be.
+fn split_texts(section: &[u8]) -> Vec<String> {
+    let later_headers = memchr::memmem::find_iter(section, b"\n.version ");
+    let is_later = |&at: &usize| !section[..at].trim_ascii_start().is_empty();
+    let cuts: Vec<_> = [0].into_iter().chain(later_headers.filter(is_later)).collect();
+    let ends = cuts[1..].iter().copied().chain([section.len()]);
+    cuts.iter().zip(ends).map(|(&start, end)| text(&section[start..end])).collect()
 }
