@@ -14,7 +14,7 @@ use crate::isa::Form;
 type Operands = SmallVec<[u64; 16]>;
 
 pub(super) enum Routine {
-    Pure(Form),
+    Pure(Box<Form>),
     Effect(Effect),
     /// Reads a special register, which all the lanes see at one instant.
     Register(Effect),
@@ -32,7 +32,7 @@ impl Routine {
             .or_else(|| WarpRoutine::named(name).map(Routine::Warp))
             .or_else(|| Action::named(name).map(Routine::Barrier));
         let unknown = |error| Fault::new(FaultKind::Internal, format!("no such routine: {error}"));
-        own.map_or_else(|| Form::decode(name).map(Routine::Pure).map_err(unknown), Ok)
+        own.map_or_else(|| Form::decode(name).map(Box::new).map(Routine::Pure).map_err(unknown), Ok)
     }
 
     /// Runs the lanes of `mask`, of which lane 0 is the thread `first`. The rows are the arguments,

@@ -7,6 +7,7 @@
 //! | `ROUGE_TEST_WIDTH` | Compiles at this width alone. |
 //! | `ROUGE_TEST_DUMP` | A folder for the PTX and each stage's IR of the kernel that ran last. |
 
+mod calls;
 mod case;
 mod engine;
 mod files;

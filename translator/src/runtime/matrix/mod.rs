@@ -32,7 +32,7 @@ use transfer::{Direction, Tiles, Transfer};
 pub(crate) struct Matrix(Operation);
 
 enum Operation {
-    Product(Product),
+    Product(Box<Product>),
     QuadPairs(QuadPairs),
     Transfer(Transfer),
     Tiles(Tiles),
@@ -102,8 +102,8 @@ impl Matrix {
                 // SAFETY: the caller's promise.
                 dispatch!(level, simd => unsafe { transfer.run(simd, args, results) });
             }
-            // SAFETY: the caller's promise.
             Operation::Tiles(tiles) => {
+                // SAFETY: the caller's promise.
                 dispatch!(level, simd => unsafe { tiles.run(simd, args, results) })
             }
             Operation::Transpose => dispatch!(level, simd => {

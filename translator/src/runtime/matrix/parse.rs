@@ -113,7 +113,7 @@ fn mma(words: &mut Words) -> Result<Operation> {
     if !known || (sparse && matches!(a, F64 | Bits)) {
         return Err(mismatch());
     }
-    product(words, shape, types, sparse).map(Operation::Product)
+    product(words, shape, types, sparse).map(Box::new).map(Operation::Product)
 }
 
 fn wmma(words: &mut Words) -> Result<Operation> {
@@ -137,7 +137,7 @@ fn wmma(words: &mut Words) -> Result<Operation> {
     }
     let mut product = product(words, shape, types, false)?;
     [&mut product.a, &mut product.b].into_iter().for_each(repeat_halves);
-    Ok(Operation::Product(product))
+    Ok(Operation::Product(Box::new(product)))
 }
 
 fn is_wmma_shape(shape: Shape, element: Element) -> bool {
@@ -223,7 +223,7 @@ fn product(
             let rounding = words.take("rn rz rm rp").unwrap_or("rn");
             let fma =
                 Form::decode(&format!("fma.{rounding}.f64")).map_err(|error| error.to_string())?;
-            Arithmetic::Double { fma, nearest: rounding == "rn" }
+            Arithmetic::Double { fma: Box::new(fma), nearest: rounding == "rn" }
         }
         _ if d == S32 => Arithmetic::Integer { saturates: words.take("satfinite").is_some() },
         // `wmma` on tf32, which alone has this n, is made of two m16n8k4.

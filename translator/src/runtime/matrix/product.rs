@@ -33,7 +33,7 @@ pub(super) enum Arithmetic {
     /// As [`accumulate`] describes, with k cut into this many sums, each the C of the next.
     Float { steps: usize },
     /// A chain of `fma`, from C, with k ascending.
-    Double { fma: Form, nearest: bool },
+    Double { fma: Box<Form>, nearest: bool },
     /// It wraps, or else saturates once, at the end.
     Integer { saturates: bool },
     /// Counts the bits that differ, or those that both have.
@@ -155,7 +155,7 @@ impl Product {
                     // An index counts quarters of a group, so a tf32 has two and nibbles go in pairs.
                     let quarter = nibbles >> (4 * index / size * 2) as u32 & 3;
                     let own_place =
-                        (quarter * size as u32 >> 2) + (index % size.div_ceil(4)) as u32;
+                        ((quarter * size as u32) >> 2) + (index % size.div_ceil(4)) as u32;
                     let here = own_place.simd_eq(place as u32);
                     (column, filled) = (here.select(elements, column), filled | here.to_bitmask());
                 }
