@@ -10,7 +10,6 @@ use super::float::flush_quotient;
 use super::format::{Format, flush_where, power_of_two};
 use super::meaning::{Decoded, Meaning};
 use super::name::Name;
-use super::types::Ty;
 use crate::ir::{Convert, Round, Scalar};
 
 /// Adding this to a small whole f32 leaves that number in the low bits.
@@ -138,52 +137,22 @@ pub fn root_or_reciprocal(name: &mut Name) -> Decoded {
         "sqrt" => Float::sqrt,
         _ => |x| x.sqrt().recip(),
     };
+    let flushed = move |a| {
+        let result = function(format.read(a, ftz));
+        if ftz && reciprocal { format.flush(result) } else { result }
+    };
     match format {
-        Format::F64 if ftz && reciprocal => Ok(on_high_word(ty, rough_reciprocal)),
-        Format::F64 if ftz => Ok(on_high_word(ty, rough_reciprocal_root)),
+        Format::F64 if ftz => Ok(Meaning::each(ty, move |[a]| on_high_word(a, flushed))),
         Format::F64 if reciprocal => Err(name.lacks("ftz")),
-        _ => Ok(Meaning::each(ty, move |[a]| {
-            let result = function(format.read(a, ftz));
-            (if ftz && reciprocal { format.flush(result) } else { result }).fix_nan(&[Float(a)])
-        })),
+        _ => Ok(Meaning::each(ty, move |[a]| flushed(a).fix_nan(&[Float(a)]))),
     }
 }
 
-/// The rough f64 forms read and write only the high 32 bits: a sign, an exponent and 20 bits of
-/// fraction. So the fraction can be worked on as an f32, and the exponent as an integer.
-fn on_high_word(ty: Ty, function: fn(Bits) -> Bits) -> Meaning {
-    Meaning::each(ty, move |[a]| function((a >> 32).low()).resize(a.ty, false) << 32)
-}
-
-const HIGH_SIGN: u64 = 1 << 31;
-/// The least normal number, which is also one step of the exponent.
-const HIGH_NORMAL: u64 = 1 << 20;
-const HIGH_INFINITY: u64 = 0x7ff * HIGH_NORMAL;
-const HIGH_NAN: u64 = HIGH_SIGN - 1;
-
-/// The high word of an f64 that is `x` times two to the power `scale`.
-fn high_word(x: Float, scale: u64) -> Bits {
-    (x.0 >> 3) + (1023 - 127 + scale) * HIGH_NORMAL
-}
-
-fn rough_reciprocal(high: Bits) -> Bits {
-    let size = high & !HIGH_SIGN;
-    let fraction = Float((high & (HIGH_NORMAL - 1)) << 3 | Format::F32.one());
-    let result = high_word(fraction.recip(), 1023) - (high & HIGH_INFINITY);
-    let result = result.lt_s(HIGH_NORMAL).select(Bits::b32(0), result);
-    let result = size.lt_s(HIGH_NORMAL).select(Bits::b32(HIGH_INFINITY), result);
-    size.lt_s(HIGH_INFINITY + 1).select(result | (high & HIGH_SIGN), HIGH_NAN)
-}
-
-fn rough_reciprocal_root(high: Bits) -> Bits {
-    // The exponent's last bit stays with the fraction, which is then between a half and two.
-    let kept = 2 * HIGH_NORMAL - 1;
-    let fraction = Float((high & kept) << 3 | 0.5.like(Float(high)).0);
-    let result = high_word(fraction.sqrt().recip(), 511) - ((high & !kept) >> 1);
-    let beyond = high.eq(HIGH_INFINITY).select(Bits::b32(0), HIGH_NAN);
-    let is_zero = (high & HIGH_INFINITY).eq(0);
-    is_zero
-        .select((high & HIGH_SIGN) | HIGH_INFINITY, high.lt_u(HIGH_INFINITY).select(result, beyond))
+/// The rough f64 forms read and write only the high 32 bits.
+fn on_high_word(a: Bits, function: impl Fn(Bits) -> Float) -> Bits {
+    const HIGH: u64 = u64::MAX << 32;
+    let result = function(a & HIGH);
+    result.is_nan().select((u64::MAX >> 1).like(a), result.0) & HIGH
 }
 
 /// `div.approx` and `div.full`. The first multiplies by a reciprocal that is never subnormal, so to
