@@ -110,10 +110,13 @@ impl Compile {
 
     /// The modules that have a wanted kernel, as one.
     fn module(&self) -> Result<Module> {
-        let (mut wanted, mut failure) = (Vec::new(), None);
+        let (mut wanted, mut failure) = (Vec::<Module>::new(), None);
         for module in input::modules(&self.file)? {
+            // A program may hold a kernel more than once.
+            let is_known = |name| wanted.iter().any(|earlier| earlier.function(name).is_some());
             match module {
-                Ok(module) if self.kernels_of(&module).is_empty() => {}
+                Ok(module)
+                    if self.kernels_of(&module).iter().all(|&id| is_known(&module[id].name)) => {}
                 Ok(module) => wanted.push(module),
                 Err(error) => failure = Some(error),
             }
@@ -126,7 +129,9 @@ impl Compile {
             }
             (_, None, 0) => Err(format!("{file} has no kernels").into()),
             (_, _, 1) => Ok(wanted.remove(0)),
-            _ => Ok(rouge_ptx::link_partial(&wanted)?),
+            _ => rouge_ptx::link_partial(&wanted).map_err(|error| {
+                format!("{file}: its modules clash ({error}); pick one with --kernel").into()
+            }),
         }
     }
 

@@ -161,6 +161,14 @@ fn a_kernel_is_picked_by_its_name_in_the_source() {
 }
 
 #[test]
+fn a_kernel_that_a_program_holds_twice_is_compiled_once() {
+    let source = Program::text("__global__ void twice() {}\nint main() { twice<<<1, 1>>>(); }");
+    let program = source.flags(["-rdc=true", "-lineinfo"]).build();
+    let ir = Rouge::new().cli(["compile", "--emit=ir"]).arg(program).succeeds().stdout;
+    assert_eq!(ir.matches("kernel _Z5twicev").count(), 1, "{ir}");
+}
+
+#[test]
 fn what_makes_no_sense_is_refused() {
     let rouge = Rouge::new();
     for (arguments, cause) in [

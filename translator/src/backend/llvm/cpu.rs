@@ -1,7 +1,5 @@
 //! The CPUs that LLVM compiles lane IR for.
 
-use std::env::consts::ARCH;
-
 use crate::backend::expand::Native;
 use crate::pipeline::Target;
 
@@ -33,7 +31,7 @@ impl Cpu {
         #[cfg(target_arch = "x86_64")]
         let family = Some(x86_level());
         #[cfg(not(target_arch = "x86_64"))]
-        let family = Cpu::named(ARCH).map(|cpu| cpu.family);
+        let family = Cpu::named(std::env::consts::ARCH).map(|cpu| cpu.family);
         family.map(|family| Cpu { family, is_host: true })
     }
 
@@ -50,16 +48,6 @@ impl Cpu {
             _ => return None,
         };
         Some(Cpu { family, is_host: false })
-    }
-
-    /// Whether the machine that this runs on can run its code.
-    pub fn runs_here(self) -> bool {
-        let is_older = |host: Cpu| self.family as u8 <= host.family as u8;
-        self.triple().starts_with(ARCH) && Cpu::host().is_some_and(is_older)
-    }
-
-    pub(super) fn triple(self) -> &'static str {
-        self.names().0
     }
 
     /// LLVM's names for its platform, its processor and its extra features.

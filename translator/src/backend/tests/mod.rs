@@ -136,17 +136,23 @@ fn compile_everywhere(func: &Function) -> Vec<(String, Text)> {
     compile_with_cranelift(func).into_iter().chain(compile_with_llvm(func)).collect()
 }
 
+/// The levels of x86-64 below the newest, as far as this CPU has them.
+fn older_cpus() -> Vec<&'static str> {
+    #[cfg(target_arch = "x86_64")]
+    let count = 1
+        + usize::from(is_x86_feature_detected!("sse4.2"))
+        + usize::from(is_x86_feature_detected!("avx2"));
+    #[cfg(not(target_arch = "x86_64"))]
+    let count = 0;
+    ["x86-64", "x86-64-v2", "x86-64-v3"][..count].to_vec()
+}
+
 fn compile_with_cranelift(func: &Function) -> Vec<(String, Text)> {
     let mut cpus = vec![("this CPU", cranelift_native::builder().unwrap())];
-    #[cfg(target_arch = "x86_64")]
-    for (name, runs) in [
-        ("x86-64", true),
-        ("x86-64-v2", is_x86_feature_detected!("sse4.2")),
-        ("x86-64-v3", is_x86_feature_detected!("avx2")),
-    ] {
+    for name in older_cpus() {
         let mut cpu = cranelift_native::builder_with_options(false).unwrap();
         cpu.enable(name).unwrap();
-        cpus.extend(runs.then_some((name, cpu)));
+        cpus.push((name, cpu));
     }
     let compile = |(name, cpu)| {
         let code = Machine::new(cpu).unwrap().compile(func.clone(), &mut |_, _| {});
@@ -162,14 +168,14 @@ fn compile_with_llvm(func: &Function) -> Vec<(String, Text)> {
     });
     let Some(llvm) = &*LLVM else { return Vec::new() };
     // Wide vectors take LLVM a long time to cut up for a narrow machine.
-    let values = func.insts.values().flat_map(|inst| &inst.results);
-    let is_narrow = values.into_iter().all(|&value| func.ty(value).lanes <= 16);
-    let older = ["x86-64", "x86-64-v3"].map(Cpu::named).into_iter().filter(|_| is_narrow);
+    let mut values = func.insts.values().flat_map(|inst| &inst.results);
+    let is_narrow = values.all(|&value| func.ty(value).lanes <= 16);
+    let older = older_cpus().into_iter().map(Cpu::named).filter(|_| is_narrow);
     let compile = |cpu: Cpu| {
         let code = cpu.compile(func.clone(), &|job| llvm.compile(job), &mut |_, _| {});
         (format!("LLVM for {cpu:?}"), Text::map(&code.unwrap()).unwrap())
     };
-    older.chain([Cpu::host()]).flatten().filter(|cpu| cpu.runs_here()).map(compile).collect()
+    older.chain([Cpu::host()]).flatten().map(compile).collect()
 }
 
 /// Sets of random inputs. Some have a row of all ones or all zeros, as masks often do.
