@@ -70,8 +70,20 @@ fn launches_from_kernels() {
     replay("children", &["-rdc=true"]);
 }
 
+#[test]
+fn object_files_and_archives_are_linked_at_run_time() {
+    let part = |name, kind| {
+        Program::at(format!("tests/programs/loading/{name}.cu")).flags(["-rdc=true", kind]).build()
+    };
+    let linker = Program::at("tests/programs/api/link_files.cpp").flags(["-cudart=none"]);
+    let rouge = Rouge::new();
+    let mut command = rouge.preload(linker.driver_api().build());
+    let output = command.args([part("caller", "-c"), part("callee", "-lib")]).succeeds();
+    assert_eq!(output.stdout, "40 52 8 1\n");
+}
+
 fn hosting(rouge: &Rouge, case: &str) -> Command {
-    let mut command = rouge.preload(Program::at(source("hosting")).build());
+    let mut command = rouge.preload(Program::at(source("hosting")).flags(["-rdc=true"]).build());
     command.arg(case);
     command
 }
@@ -93,6 +105,7 @@ cases!(
     memory_runs_out,
     pools_reuse_in_order,
     blocks_meet,
+    kernels_fill_and_copy,
     odd_thread,
     symbol_versions
 );

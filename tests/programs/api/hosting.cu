@@ -26,6 +26,13 @@ __global__ void meet(int *arrived) {
     while (*(volatile int *)arrived < gridDim.x) {}
 }
 
+__global__ void fill_and_copy(int *out) {
+    int *scratch;
+    cudaMalloc(&scratch, 4);
+    cudaMemsetAsync(scratch, 1, 4);
+    cudaMemcpyAsync(out, scratch, 4, cudaMemcpyDeviceToDevice);
+}
+
 int count_threads() {
     int count = 0;
     DIR *tasks = opendir("/proc/self/task");
@@ -138,6 +145,12 @@ void blocks_meet() {
     MUST(fetch(arrived) != 200);
 }
 
+void kernels_fill_and_copy() {
+    int *out = zeros<int>();
+    fill_and_copy<<<1, 1>>>(out);
+    MUST(fetch(out) != 0x01010101);
+}
+
 // The thread that compiles and runs the kernel has a tiny stack, and rounds down.
 void odd_thread() {
     auto body = [](void *) -> void * {
@@ -180,7 +193,7 @@ int main(int, char **arguments) {
         CASE(no_threads_until_used), CASE(two_devices),          CASE(reset_after_a_fault),
         CASE(stale_handles),         CASE(memory_runs_out),      CASE(pools_reuse_in_order),
         CASE(blocks_meet),           CASE(odd_thread),           CASE(unsupported_twice),
-        CASE(symbol_versions),       CASE(handler_put_back),
+        CASE(symbol_versions),       CASE(handler_put_back),     CASE(kernels_fill_and_copy),
     };
     cases.at(arguments[1])();
 }
