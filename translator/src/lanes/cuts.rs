@@ -16,11 +16,16 @@ use super::{polling, reach};
 use crate::abi::WARP;
 use crate::ir::{Block, BlockData, Function, Op, Terminator};
 use crate::passes::cfg::Cfg;
+use crate::passes::set_of;
+
+/// About the most instructions in a region. The back ends' time grows faster than a region's length,
+/// while saving what is live once in so many instructions costs next to nothing.
+const MAX_REGION: usize = 1000;
 
 /// Why a region starts where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cut {
-    /// The kernel's start, or a join of paths from several regions.
+    /// The kernel's start, a join of paths from several regions, or a limit on length.
     Plain,
     /// After an [`Op::Sync`].
     Barrier,
@@ -51,23 +56,45 @@ pub struct Cuts {
 }
 
 /// Starts a block at each barrier and collective, with one predecessor, which only jumps to it.
+/// Very long blocks are split too.
 pub fn split_blocks(func: &mut Function) {
     for block in func.reverse_postorder() {
-        let stops = |func: &Function, inst| {
-            matches!(func.insts[inst].op, Op::Sync | Op::Barrier(_) | Op::Warp(_))
-        };
-        while let Some(at) = func[block].insts.iter().rposition(|&inst| stops(func, inst)) {
-            let insts = func[block].insts.split_off(at);
-            let terminator = std::mem::take(&mut func[block].terminator);
-            let tail = func.blocks.push(BlockData { insts, terminator, ..BlockData::default() });
-            func[block].terminator = Terminator::Jump(tail.into());
+        for at in (0..func[block].insts.len()).rev() {
+            let stops =
+                matches!(func[func[block].insts[at]].op, Op::Sync | Op::Barrier(_) | Op::Warp(_));
+            if stops || at > 0 && func[block].insts.len() - at >= MAX_REGION {
+                let insts = func[block].insts.split_off(at);
+                let terminator = std::mem::take(&mut func[block].terminator);
+                let tail =
+                    func.blocks.push(BlockData { insts, terminator, ..BlockData::default() });
+                func[block].terminator = Terminator::Jump(tail.into());
+            }
         }
     }
 }
 
+/// Where to cut so that no region is very long. A loop that is short enough stays whole.
+fn length_limits(func: &Function, cfg: &Cfg, barriers: &[Block]) -> Vec<Block> {
+    let barriers = set_of(barriers.iter().copied());
+    // A branch costs a back end as much as several instructions.
+    let length = |&block: &Block| func[block].insts.len() + 4;
+    let short = set_of(
+        cfg.headers()
+            .filter(|&header| cfg.body(header).iter().map(length).sum::<usize>() < 2 * MAX_REGION),
+    );
+    let mut so_far = 0;
+    let is_limit = |block: &Block| {
+        let is_due = so_far >= MAX_REGION
+            && !func[*block].cold
+            && cfg.innermost(*block).is_none_or(|header| !short.contains(header));
+        so_far = length(block) + if is_due || barriers.contains(*block) { 0 } else { so_far };
+        is_due
+    };
+    cfg.order.iter().copied().filter(is_limit).collect()
+}
+
 impl Cuts {
-    /// Cuts `func` where threads must stop, and at the blocks of `wanted`.
-    pub fn new(func: &Function, cfg: &Cfg, wanted: &[Block]) -> Cuts {
+    pub fn new(func: &Function, cfg: &Cfg) -> Cuts {
         let stops = Stops::find(func, cfg);
         let mut premises = Premises::default();
         let (shapes, barriers_converge, waits) = loop {
@@ -82,7 +109,7 @@ impl Cuts {
 
         let mut cuts = SecondaryMap::<Block, Option<Cut>>::new();
         let kinds = [
-            (wanted, Cut::Plain),
+            (&length_limits(func, cfg, &stops.barriers), Cut::Plain),
             (&stops.barriers, Cut::Barrier),
             (&stops.polls, Cut::Yield),
             (&waits, Cut::Wait),
@@ -191,7 +218,7 @@ impl Stops {
     ) -> (Vec<Block>, EntitySet<Block>) {
         let (shared, apart) =
             if converge { (&self.barriers[..], &[][..]) } else { (&[][..], &self.barriers[..]) };
-        let shared = crate::passes::set_of(shared.iter().copied());
+        let shared = set_of(shared.iter().copied());
         let gathers = |block| shared.contains(block);
         let stops = [&self.polls, &self.counted_barriers, apart].concat();
         let mut waits = self.counted_barriers.clone();

@@ -63,7 +63,7 @@ pub fn vectorise(
     dump: Dump,
 ) -> (Function, Hoist) {
     let cfg = &Cfg::new(func);
-    let cuts = &Cuts::new(func, cfg, &[]);
+    let cuts = &Cuts::new(func, cfg);
     let strides = &Shapes::new(
         func,
         cfg,
@@ -77,11 +77,12 @@ pub fn vectorise(
     let mut members = vec![Vec::new(); cuts.entries.len()];
     cfg.order.iter().for_each(|&block| members[cuts.region(block)].push(block));
     let size = cfg.order.iter().map(|&block| func[block].insts.len()).sum();
-    let regions = members.iter().map(|blocks| Region::new(&kernel, blocks));
-    let regions: Vec<_> = regions
-        .map(|region| (width::choose(&region, block, target, size), region))
-        .map(|(g, r)| (r, g))
-        .collect();
+    let region = |blocks: &Vec<_>| {
+        let region = Region::new(&kernel, blocks);
+        let geometry = width::choose(&region, block, target, size);
+        (region, geometry)
+    };
+    let regions: Vec<_> = members.iter().map(region).collect();
     dump(
         "regions",
         &std::fmt::from_fn(|f| {

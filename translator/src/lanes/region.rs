@@ -45,6 +45,7 @@ impl Region {
                 .iter()
                 .all(|&block| !kernel.func.successors(block).any(|to| kernel.cuts.is_entry(to))),
             copies,
+            departures: FxHashMap::default(),
             current: blocks[0],
             values: FxHashMap::default(),
             params: Vec::new(),
@@ -85,6 +86,8 @@ struct Copier<'a> {
     /// Whether its threads can only exit.
     is_last: bool,
     copies: FxHashMap<Block, Block>,
+    /// For each region that threads go on to, the block that sends them.
+    departures: FxHashMap<usize, Block>,
     /// The kernel's block that is being copied.
     current: Block,
     /// Each value's copy, and the kernel's block below which that copy is available.
@@ -222,25 +225,35 @@ impl Copier<'_> {
             edge.block = self.copies[&edge.block];
             return;
         }
-        let (target, from) = (cuts.region(edge.block), self.b.block);
-        let handed = match cuts.entries[target].cut {
-            Cut::Wait => {
-                func[func[edge.block].insts[0]].args.iter().map(|&arg| self.get(arg)).collect()
-            }
-            _ => Values::new(),
-        };
-        self.b.block = self.b.func.add_block();
-        for (operand, value) in handed.into_iter().enumerate() {
-            let word = self.b.resize(value, Scalar::B64);
-            self.store_own(self.exchange(operand), word);
+        let target = cuts.region(edge.block);
+        if cuts.entries[target].cut == Cut::Wait {
+            edge.args =
+                func[func[edge.block].insts[0]].args.iter().map(|&arg| self.get(arg)).collect();
         }
-        func[edge.block]
-            .params
-            .iter()
-            .zip(&edge.args)
-            .for_each(|(&param, &arg)| self.save(param, arg));
+        edge.block = match self.departures.get(&target) {
+            Some(&departure) => departure,
+            None => self.add_departure(target, &edge.args),
+        };
+    }
+
+    /// A block that leaves its parameters, which are like `args`, for `target`, and sends the thread.
+    fn add_departure(&mut self, target: usize, args: &[Value]) -> Block {
+        let Kernel { func, cuts, .. } = self.kernel;
+        let departure = self.b.func.add_block();
+        let from = std::mem::replace(&mut self.b.block, departure);
+        for (n, &arg) in args.iter().enumerate() {
+            let value = self.b.func.add_param(departure, self.b.ty(arg));
+            if cuts.entries[target].cut == Cut::Wait {
+                let word = self.b.resize(value, Scalar::B64);
+                self.store_own(self.exchange(n), word);
+            } else {
+                self.save(func[cuts.entries[target].block].params[n], value);
+            }
+        }
         self.send_to(target);
-        *edge = std::mem::replace(&mut self.b.block, from).into();
+        self.b.block = from;
+        self.departures.insert(target, departure);
+        departure
     }
 
     fn send_to(&mut self, target: usize) {

@@ -42,7 +42,7 @@ impl Cfg {
     pub fn new(func: &Function) -> Cfg {
         let dominators = Dominators::new(func);
         let mut cfg = Cfg { order: Vec::new(), nodes: find_loops(&dominators), dominators };
-        cfg.sort();
+        cfg.sort(func);
         cfg
     }
 
@@ -93,7 +93,7 @@ impl Cfg {
         self.nodes[block].parent.expand()
     }
 
-    fn sort(&mut self) {
+    fn sort(&mut self, func: &Function) {
         let mut children = SecondaryMap::<Block, Vec<Block>>::new();
         for &block in &self.dominators.rpo[1..] {
             let mut parent = self.idom(block).expect("only the entry has no dominator");
@@ -109,6 +109,11 @@ impl Cfg {
         while let Some(block) = stack.pop() {
             self.nodes[block].index = self.order.len();
             self.order.push(block);
+            // Lanes that are about to finish go first, so that nothing is kept for them meanwhile.
+            let finishes = |&child: &Block| {
+                self.preds(child) == [block] && func.successors(child).next().is_none()
+            };
+            children[block].sort_by_key(|child| !finishes(child));
             stack.extend(children[block].iter().rev());
         }
     }
