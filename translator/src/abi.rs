@@ -76,7 +76,7 @@ pub extern "C" fn fma(x: u64, y: u64, z: u64) -> u64 {
 
 /// Why a block stopped.
 #[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Status {
     Done,
     /// Every thread that can run is polling. Let others run, and then resume the block.

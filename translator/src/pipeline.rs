@@ -25,8 +25,8 @@ pub struct Target {
     pub width: Option<u32>,
     /// Whether the runtime can have the processor flush subnormals as a GPU does.
     pub can_flush: bool,
-    /// Whether the back end can spell [`Op::Prefetch`](ir::Op::Prefetch).
-    pub prefetches: bool,
+    /// Whether the back end is LLVM, which alone can spell a prefetch and the call of a part.
+    pub is_llvm: bool,
 }
 
 impl Target {
@@ -93,11 +93,17 @@ pub fn vectorise(
 
     let (mut function, hoist) = lanes::vectorise(f, block, target, &mut layout, dump);
     let f = &mut function;
-    check(f, "vectorising");
-    dead::run(f);
-    optimise(f, hoist);
+    f.parts.iter_mut().for_each(|part| tidy(part, Hoist::Always));
+    tidy(f, hoist);
     done(f, "lanes", dump);
     Vectorised { function, layout }
+}
+
+/// Optimises lane IR. What nothing uses goes first, or a cold block's code would be merged with it.
+fn tidy(func: &mut Function, hoist: Hoist) {
+    check(func, "vectorising");
+    dead::run(func);
+    optimise(func, hoist);
 }
 
 /// Simplifies values and control flow in turn, while each helps the other.

@@ -7,7 +7,7 @@ use rouge_translator::ir::Op;
 use rouge_translator::pipeline::{Target, Vectorised, vectorise};
 
 const AVX512: Target =
-    Target { vector_bits: 512, registers: 32, width: None, can_flush: false, prefetches: true };
+    Target { vector_bits: 512, registers: 32, width: None, can_flush: false, is_llvm: true };
 
 /// Vectorises a body in which `%p` points to words, `%n` is a parameter, `%x` and `%y` are the
 /// thread's coordinates, `%i` is its index along the grid's x, and `tile` is shared.

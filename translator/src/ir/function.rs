@@ -50,6 +50,8 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, SlotData>,
     pub routines: PrimaryMap<Routine, RoutineData>,
     pub tables: PrimaryMap<Table, Vec<u64>>,
+    /// Lane IR: pieces of a long kernel that are compiled as functions of their own.
+    pub parts: Vec<Function>,
 }
 
 #[derive(Clone, Default)]
@@ -176,6 +178,7 @@ impl Function {
             slots: PrimaryMap::new(),
             routines: PrimaryMap::new(),
             tables: PrimaryMap::new(),
+            parts: Vec::new(),
         }
     }
 

@@ -99,6 +99,8 @@ pub enum Op {
     Prefetch(Access),
     /// `(function address, scalar..) -> scalar?`: calls a C function, which may touch any memory.
     Call,
+    /// `(context) -> b32`: runs the part of the function with this index, and gives its status.
+    CallPart(u32),
 }
 
 impl Op {
@@ -118,7 +120,7 @@ impl Op {
             Op::Store(_) | Op::MaskedStore(_) | Op::Scatter(..) | Op::Atomic(..) | Op::Fence => {
                 true
             }
-            Op::Prefetch(_) => true,
+            Op::Prefetch(_) | Op::CallPart(_) => true,
             Op::Set(_) | Op::Effect(_) | Op::Warp(_) | Op::Sync | Op::Barrier(_) | Op::Call => true,
             _ => false,
         }

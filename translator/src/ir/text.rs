@@ -60,7 +60,7 @@ impl Display for Function {
             }
             writeln!(f, "    {}", data.terminator)?;
         }
-        Ok(())
+        self.parts.iter().try_for_each(|part| write!(f, "\n{part}"))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::passes::set_of;
 
 /// About the most instructions in a region. The back ends' time grows faster than a region's length,
 /// while saving what is live once in so many instructions costs next to nothing.
-const MAX_REGION: usize = 1000;
+pub const MAX_REGION: usize = 1000;
 
 /// Why a region starts where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -98,7 +98,7 @@ pub fn vectorise(
         }),
     );
     let hoist = if regions.len() == 1 { Hoist::Always } else { Hoist::WithinOutermost };
-    (schedule::assemble(&kernel, &regions), hoist)
+    (schedule::assemble(&kernel, &regions, target.is_llvm && size > cuts::MAX_REGION), hoist)
 }
 
 /// Tells the runtime of the kernel's routines and waits.

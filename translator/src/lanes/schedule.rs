@@ -4,6 +4,7 @@
 //! sets say which regions have threads: *ready* ones run, earliest first; when there are none, the
 //! runtime settles waits, *polling* ones get another turn, and last a barrier lets go the *held*.
 
+use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use super::cuts::Cut;
@@ -21,32 +22,52 @@ use crate::ir::{
 /// How many turns polling threads get before the block yields to others.
 const TURNS: u64 = 16;
 
-pub fn assemble(kernel: &Kernel, regions: &[(Region, Geometry)]) -> Function {
-    let mut func = Function::new(&kernel.func.name);
-    func.routines = kernel.func.routines.clone();
-    let frame = Frame { context: func.add_param(Function::ENTRY, Type::B64), block: kernel.block };
-    let dispatch = func.add_block();
-    let carried = func.add_param(dispatch, Type::B32);
+/// In a kernel that is split, the fewest instructions that make a region a part of its own.
+const MIN_PART: usize = 100;
+
+/// Makes the kernel's function. If it is to be `split`, its longer regions become its parts.
+pub fn assemble(kernel: &Kernel, regions: &[(Region, Geometry)], split: bool) -> Function {
+    if let [(region, geometry)] = regions {
+        return alone(kernel, &kernel.func.name, region, *geometry);
+    }
+    let (mut func, frame) = blank(kernel, &kernel.func.name);
+    let block = func.add_block();
+    let dispatch = Dispatch { block, carried: func.add_param(block, Type::B32) };
     let starts: Vec<_> = regions.iter().map(|_| func.add_block()).collect();
-    let mut scheduler =
-        Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame, dispatch, carried };
+    let mut scheduler = Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame };
     scheduler.state_address();
 
-    if let [(region, geometry)] = regions {
-        scheduler.run_region(region, *geometry);
-        scheduler.b.end(Terminator::Return(Status::Done));
-        return func;
-    }
     let edges = starts.iter().map(|&start| Edge::from(start)).collect();
     if kernel.cuts.lockstep {
-        scheduler.in_lockstep(edges)
+        scheduler.in_lockstep(dispatch, edges)
     } else {
-        scheduler.by_sets(edges)
+        scheduler.by_sets(dispatch, edges)
     }
     for ((region, geometry), start) in regions.iter().zip(starts) {
         scheduler.b.block = start;
-        scheduler.run_and_go_on(region, *geometry);
+        scheduler.run_and_go_on(
+            dispatch,
+            region,
+            *geometry,
+            split && region.func.insts.len() >= MIN_PART,
+        );
     }
+    func
+}
+
+fn blank(kernel: &Kernel, name: &str) -> (Function, Frame) {
+    let mut func = Function::new(name);
+    func.routines = kernel.func.routines.clone();
+    let context = func.add_param(Function::ENTRY, Type::B64);
+    (func, Frame { context, block: kernel.block })
+}
+
+/// A function that runs one region.
+fn alone(kernel: &Kernel, name: &str, region: &Region, geometry: Geometry) -> Function {
+    let (mut func, frame) = blank(kernel, name);
+    let mut scheduler = Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame };
+    scheduler.run_region(region, geometry);
+    scheduler.b.end(Terminator::Return(Status::Done));
     func
 }
 
@@ -54,21 +75,25 @@ struct Scheduler<'a> {
     b: Builder<'a>,
     kernel: &'a Kernel<'a>,
     frame: Frame,
-    /// Chooses the next region.
-    dispatch: Block,
+}
+
+/// The block that chooses the next region.
+#[derive(Clone, Copy)]
+struct Dispatch {
+    block: Block,
     /// Its parameter: in lockstep that region's number, and otherwise the turns left.
     carried: Value,
 }
 
 impl Scheduler<'_> {
-    fn in_lockstep(&mut self, mut regions: Vec<Edge>) {
-        self.go_on_with(0);
+    fn in_lockstep(&mut self, dispatch: Dispatch, mut regions: Vec<Edge>) {
+        self.go_on_with(dispatch, 0);
         regions.push(self.returning(Status::Done).into());
-        self.b.block = self.dispatch;
-        self.b.end(Terminator::Switch(self.carried, regions));
+        self.b.block = dispatch.block;
+        self.b.end(Terminator::Switch(dispatch.carried, regions));
     }
 
-    fn by_sets(&mut self, regions: Vec<Edge>) {
+    fn by_sets(&mut self, dispatch: Dispatch, regions: Vec<Edge>) {
         let Kernel { layout, state, .. } = self.kernel;
         let resume = self.frame.field(&mut self.b, offset_of!(Context, resume), 4);
         let fresh = self.b.compare_imm(Cond::Eq, resume, 0);
@@ -80,14 +105,14 @@ impl Scheduler<'_> {
                 let word = this.b.constant(Scalar::B64, (offset == layout.ready).into());
                 this.store(offset, word);
             }
-            this.go_on_with(TURNS);
+            this.go_on_with(dispatch, TURNS);
         });
-        self.go_on_with(TURNS);
+        self.go_on_with(dispatch, TURNS);
 
         let run = self.b.func.add_block();
         let number = self.b.func.add_param(run, Type::B32);
         self.b.func[run].terminator = Terminator::Switch(number, regions);
-        self.b.block = self.dispatch;
+        self.b.block = dispatch.block;
         for (n, offset) in Self::words(state, layout.ready).enumerate() {
             let word = self.load(offset, Scalar::B64);
             let any = self.b.compare_imm(Cond::Ne, word, 0);
@@ -101,10 +126,10 @@ impl Scheduler<'_> {
                 this.b.jump(run, &[number]);
             });
         }
-        self.when_idle();
+        self.when_idle(dispatch);
     }
 
-    fn when_idle(&mut self) {
+    fn when_idle(&mut self, dispatch: Dispatch) {
         let Kernel { cuts, state, .. } = self.kernel;
         let has = |cut| cuts.entries.iter().any(|entry| entry.cut == cut);
         let settled = match has(Cut::Wait) {
@@ -117,18 +142,18 @@ impl Scheduler<'_> {
         if has(Cut::Yield) {
             let any = self.make_ready(state.polling);
             self.when(any, |this| {
-                let left = this.b.binary_imm(Binary::Sub, this.carried, 1);
+                let left = this.b.binary_imm(Binary::Sub, dispatch.carried, 1);
                 let spent = this.b.compare_imm(Cond::Eq, left, 0);
                 let yielded = this.returning(Status::Yielded);
                 this.b.branch(
                     spent,
                     yielded,
-                    Edge { block: this.dispatch, args: [left].into_iter().collect() },
+                    Edge { block: dispatch.block, args: [left].into_iter().collect() },
                 );
             });
         }
         let released = self.b.compare_imm(Cond::Eq, settled, Settled::Released as u64);
-        self.when(released, |this| this.b.jump(this.dispatch, &[this.carried]));
+        self.when(released, |this| this.b.jump(dispatch.block, &[dispatch.carried]));
         let stuck = self.b.compare_imm(Cond::Eq, settled, Settled::Stuck as u64);
         self.when(stuck, |this| this.b.end(Terminator::Return(Status::Deadlock)));
         if has(Cut::Barrier) {
@@ -137,7 +162,7 @@ impl Scheduler<'_> {
                 if !cuts.barriers_converge {
                     this.let_go();
                 }
-                this.b.jump(this.dispatch, &[this.carried]);
+                this.b.jump(dispatch.block, &[dispatch.carried]);
             });
         }
         self.b.end(Terminator::Return(Status::Done));
@@ -171,21 +196,54 @@ impl Scheduler<'_> {
         });
     }
 
-    fn run_and_go_on(&mut self, region: &Region, geometry: Geometry) {
+    fn run_and_go_on(
+        &mut self,
+        dispatch: Dispatch,
+        region: &Region,
+        geometry: Geometry,
+        as_part: bool,
+    ) {
         let Kernel { cuts, state, .. } = self.kernel;
         if cuts.lockstep && region.next.is_none() {
             let done = self.b.constant(Scalar::B32, cuts.entries.len() as u64);
             self.store(state.next, done);
         }
-        self.run_region(region, geometry);
+        if as_part {
+            self.call_region(region, geometry)
+        } else {
+            self.run_region(region, geometry)
+        }
         match region.next {
-            Some(next) => self.go_on_with(next as u64),
+            Some(next) => self.go_on_with(dispatch, next as u64),
             None => {
-                let carried =
-                    if cuts.lockstep { self.load(state.next, Scalar::B32) } else { self.carried };
-                self.b.jump(self.dispatch, &[carried]);
+                let carried = if cuts.lockstep {
+                    self.load(state.next, Scalar::B32)
+                } else {
+                    dispatch.carried
+                };
+                self.b.jump(dispatch.block, &[carried]);
             }
         }
+    }
+
+    fn call_region(&mut self, region: &Region, geometry: Geometry) {
+        let index = self.b.func.parts.len();
+        let part =
+            alone(self.kernel, &format!("{}.part{index}", self.b.func.name), region, geometry);
+        let returned = self.b.op(Op::CallPart(index as u32), &[self.frame.context], Scalar::B32);
+        let faults: BTreeSet<_> = part
+            .blocks
+            .values()
+            .filter_map(|block| match block.terminator {
+                Terminator::Return(status) if status != Status::Done => Some(status),
+                _ => None,
+            })
+            .collect();
+        for status in faults {
+            let happened = self.b.compare_imm(Cond::Eq, returned, status as u64);
+            self.when(happened, |this| this.b.end(Terminator::Return(status)));
+        }
+        self.b.func.parts.push(part);
     }
 
     fn run_region(&mut self, region: &Region, geometry: Geometry) {
@@ -235,9 +293,9 @@ impl Scheduler<'_> {
         self.b.block = no;
     }
 
-    fn go_on_with(&mut self, carried: u64) {
+    fn go_on_with(&mut self, dispatch: Dispatch, carried: u64) {
         let carried = self.b.constant(Scalar::B32, carried);
-        self.b.jump(self.dispatch, &[carried]);
+        self.b.jump(dispatch.block, &[carried]);
     }
 
     fn returning(&mut self, status: Status) -> Block {

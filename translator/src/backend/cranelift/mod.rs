@@ -63,7 +63,7 @@ impl Machine {
     pub fn target(&self, width: Option<u32>) -> Target {
         let registers = if self.is_x86() { 16 } else { 32 };
         let vector_bits = 8 * PART_BYTES as u32;
-        Target { vector_bits, registers, width, can_flush: self.is_x86(), prefetches: false }
+        Target { vector_bits, registers, width, can_flush: self.is_x86(), is_llvm: false }
     }
 
     /// The features that Cranelift makes use of.

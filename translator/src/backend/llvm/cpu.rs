@@ -70,7 +70,7 @@ impl Cpu {
             Family::Avx512 => (512, 32),
             Family::Neon | Family::RiscV | Family::Mips => (128, 32),
         };
-        Target { vector_bits, registers, width, can_flush: false, prefetches: true }
+        Target { vector_bits, registers, width, can_flush: false, is_llvm: true }
     }
 
     /// What LLVM compiles for it without calling a library.

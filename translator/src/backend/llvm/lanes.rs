@@ -9,8 +9,19 @@ use crate::backend::Error;
 use crate::ir::{Function, InstData, Op, Value};
 
 /// Appends the definition of an [`Entry`](crate::abi::Entry) named `symbol`.
-pub fn define(w: &mut Writer, symbol: &str, func: &Function, mut cpu: Cpu) -> Result<(), Error> {
-    w.text += &format!("define i32 @\"{symbol}\"(ptr %context) #0 {{\n");
+pub fn define(w: &mut Writer, symbol: &str, func: &Function, cpu: Cpu) -> Result<(), Error> {
+    define_as(w, "", symbol, func, cpu)?;
+    func.parts.iter().try_for_each(|part| define_as(w, "internal ", &part.name, part, cpu))
+}
+
+fn define_as(
+    w: &mut Writer,
+    linkage: &str,
+    symbol: &str,
+    func: &Function,
+    mut cpu: Cpu,
+) -> Result<(), Error> {
+    w.text += &format!("define {linkage}i32 @\"{symbol}\"(ptr %context) #0 {{\n");
     w.start_block("start".into());
     w.effect(format_args!("{} = alloca i64", memory::IDLE));
     w.effect(format_args!("%{} = ptrtoint ptr %context to i64", func[Function::ENTRY].params[0]));
@@ -45,33 +56,41 @@ impl Dialect for Cpu {
         let args = inst.args.as_slice();
         let result = inst.results.first().map(|&result| body.int_type(result));
         let lanes = result.map_or(1, |ty| ty.lanes);
-        let result = match inst.op {
-            Op::Splat => {
-                let mut x = body.raw(args[0]);
-                if x.ty == Ty::I1 {
-                    x = body.w.cast("sext", &x, Ty::int(self.mask_bits()));
+        let result =
+            match inst.op {
+                Op::Splat => {
+                    let mut x = body.raw(args[0]);
+                    if x.ty == Ty::I1 {
+                        x = body.w.cast("sext", &x, Ty::int(self.mask_bits()));
+                    }
+                    Some(body.w.splat(&x, lanes))
                 }
-                Some(body.w.splat(&x, lanes))
-            }
-            Op::Shuffle(table) => Some(shuffle(body, args, &body.func.tables[table])),
-            Op::Permute => Some(permute(body, *self, args[0], args[1])),
-            Op::Any => Some(any(body, *self, args[0])),
-            Op::MaskToBits => {
-                let bits = mask_bits(body, args[0]);
-                Some(body.w.resize(&bits, 64))
-            }
-            Op::BitsToMask => {
-                let bits = body.int(args[0]);
-                let bits = body.w.resize(&bits, lanes);
-                Some(body.w.cast("bitcast", &bits, Ty::I1.by(lanes)))
-            }
-            Op::Fence => {
-                body.w.effect("fence seq_cst");
-                None
-            }
-            Op::Call => call(body, args, result),
-            _ => memory::access(body, *self, inst),
-        };
+                Op::Shuffle(table) => Some(shuffle(body, args, &body.func.tables[table])),
+                Op::Permute => Some(permute(body, *self, args[0], args[1])),
+                Op::Any => Some(any(body, *self, args[0])),
+                Op::MaskToBits => {
+                    let bits = mask_bits(body, args[0]);
+                    Some(body.w.resize(&bits, 64))
+                }
+                Op::BitsToMask => {
+                    let bits = body.int(args[0]);
+                    let bits = body.w.resize(&bits, lanes);
+                    Some(body.w.cast("bitcast", &bits, Ty::I1.by(lanes)))
+                }
+                Op::Fence => {
+                    body.w.effect("fence seq_cst");
+                    None
+                }
+                Op::CallPart(index) => {
+                    let name = &body.func.parts[index as usize].name;
+                    Some(body.w.value(
+                        Ty::I32,
+                        format_args!("call i32 @\"{name}\"(ptr %context) noinline"),
+                    ))
+                }
+                Op::Call => call(body, args, result),
+                _ => memory::access(body, *self, inst),
+            };
         Ok(result.into_iter().collect())
     }
 

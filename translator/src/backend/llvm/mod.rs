@@ -53,6 +53,7 @@ impl Cpu {
         let mut w = Writer::default();
         for (symbol, mut func) in entries {
             expand(&mut func, self.native());
+            func.parts.iter_mut().for_each(|part| expand(part, self.native()));
             lanes::define(&mut w, &symbol, &func, self)?;
         }
         Ok(Job {

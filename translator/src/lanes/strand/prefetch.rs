@@ -17,7 +17,7 @@ const DEPTH: u32 = 10;
 impl Strand<'_> {
     /// For an access at `address` to `span` bytes from each of `starts`.
     pub(super) fn prefetch(&mut self, address: Value, access: Access, starts: &[Value], span: i64) {
-        if !self.geometry.target.prefetches || access.space.is_window() || span <= 0 {
+        if !self.geometry.target.is_llvm || access.space.is_window() || span <= 0 {
             return;
         }
         let Some(slope) = self.slope(address, self.cfg.innermost(self.current), DEPTH) else {
