@@ -1,4 +1,4 @@
-//! Turns `exports/names.txt` into the library's symbols.
+//! Turns the lists in `exports/` into the library's symbols.
 //!
 //! Each export becomes a row of `catalogue.rs`, a stub in `stubs.s` with the same index, and a line
 //! of a version script. `src/exports/` says what the stubs do.
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const NAMES: &str = "exports/names.txt";
+const LISTS: [&str; 2] = [include_str!("exports/names.txt"), include_str!("exports/forwarded.txt")];
 
 struct Export<'a> {
     /// The name without any suffix for per-thread streams.
@@ -26,8 +26,8 @@ impl Export<'_> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed={NAMES}");
-    let names = fs::read_to_string(NAMES)?;
+    println!("cargo::rerun-if-changed=exports");
+    let names = LISTS.concat();
     let mut exports: Vec<_> =
         names.lines().filter(|line| !line.starts_with('#')).flat_map(parse).collect();
     exports.sort_by_key(|export| (export.symbol(), export.abi));
