@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 
 use parking_lot::Mutex;
 
+use crate::graph::capture;
 use crate::kernel::{Heap, Output};
 use crate::platform::platform;
 use crate::stream::Order;
@@ -175,6 +176,7 @@ impl Context {
 
     /// Waits for all the work that has been submitted.
     pub fn synchronize(&self) -> Result {
+        capture::check_context(self)?;
         self.drain()?;
         self.settle()
     }
@@ -205,6 +207,7 @@ impl Context {
         }
         self.output.flush();
         self.life.fetch_add(1, Relaxed);
+        capture::abandon(self.id);
         drop(std::mem::take(&mut *self.contents.lock()));
         memory::free_all(self);
         self.heap.clear();

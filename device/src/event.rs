@@ -2,7 +2,8 @@
 //!
 //! Within a process an event is the marker task of its latest record. One that is shared between
 //! processes also has two counters in shared memory: how often it was recorded, and how many of
-//! those records were reached.
+//! those records were reached. An event that was last recorded in a capture stands for a point of
+//! that instead.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::engine::Task;
+use crate::graph::capture::{self, Point};
 use crate::memory::{Mapping, SharedHandle};
 use crate::platform::platform;
 use crate::{Command, Condition, Context, Result, Status, Stream, StreamKind, Word};
@@ -26,6 +28,7 @@ pub struct Event {
     life: u64,
     timing: bool,
     marker: Mutex<Option<Arc<Task>>>,
+    captured: Mutex<Option<Point>>,
     counters: Option<Counters>,
 }
 
@@ -53,7 +56,8 @@ impl Event {
             Counters { mapping, recorded, reached }
         });
         let (context, life) = (context.clone(), context.life());
-        Arc::new(Event { context, life, timing, marker: Mutex::default(), counters })
+        let (marker, captured) = Default::default();
+        Arc::new(Event { context, life, timing, marker, captured, counters })
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -70,12 +74,36 @@ impl Event {
     pub fn record(&self, stream: &Stream) -> Result {
         self.context.check_life(self.life)?;
         Status::InvalidResourceHandle.unless(Arc::ptr_eq(&self.context, stream.context()))?;
-        if let Some(Counters { recorded, reached, .. }) = &self.counters {
-            let count = recorded.update(|count| Some(count + 1)) + 1;
-            stream.submit(&Command::Write(reached.clone(), count))?;
+        if let Some(point) = capture::point(stream)? {
+            *self.captured.lock() = Some(point);
+            return Ok(());
         }
-        *self.marker.lock() = Some(stream.mark(&[])?);
+        self.signal().map_or(Ok(()), |command| stream.submit(&command))?;
+        self.stand_for(stream.mark(&[])?);
         Ok(())
+    }
+
+    /// Counts a record of an event that processes share, and gives the command that reaches it.
+    pub(crate) fn signal(&self) -> Option<Command> {
+        let Counters { recorded, reached, .. } = self.counters.as_ref()?;
+        Some(Command::Write(reached.clone(), recorded.update(|count| Some(count + 1)) + 1))
+    }
+
+    /// The command that waits for the latest record of an event that processes share.
+    pub(crate) fn wait(&self) -> Option<Command> {
+        let Counters { recorded, reached, .. } = self.counters.as_ref()?;
+        Some(Command::Wait(reached.clone(), Condition::AtLeast, recorded.load()))
+    }
+
+    pub(crate) fn stand_for(&self, marker: Arc<Task>) {
+        *self.marker.lock() = Some(marker);
+        *self.captured.lock() = None;
+    }
+
+    /// Fails if it stands for work that was captured, and so has not run.
+    fn check_not_captured(&self) -> Result {
+        let point = self.captured.lock().clone();
+        point.map_or(Ok(()), |point| capture::refuse_point(&point))
     }
 
     /// Makes it stand for all the work that its context has now.
@@ -88,14 +116,18 @@ impl Event {
 
     /// Makes the later work of `stream` wait for it.
     pub(crate) fn hold_up(&self, stream: &Stream) -> Result {
-        if let Some(Counters { recorded, reached, .. }) = &self.counters {
-            return stream.submit(&Command::Wait(
-                reached.clone(),
-                Condition::AtLeast,
-                recorded.load(),
-            ));
+        let point = self.captured.lock().clone();
+        match (point, self.wait(), self.marker()) {
+            (Some(point), ..) => capture::join(stream, &point),
+            (_, None, None) => stream.check(),
+            (_, command, marker) => {
+                capture::check_isolation(stream)?;
+                command.map_or_else(
+                    || stream.mark(marker.as_slice()).map(drop),
+                    |it| stream.submit(&it),
+                )
+            }
         }
-        stream.mark(self.marker().as_slice()).map(drop)
     }
 
     /// Makes all the later work of a context wait for it.
@@ -103,13 +135,14 @@ impl Event {
         self.hold_up(&Stream::new(context, StreamKind::Barrier, 0))
     }
 
-    fn marker(&self) -> Option<Arc<Task>> {
+    pub(crate) fn marker(&self) -> Option<Arc<Task>> {
         self.marker.lock().clone()
     }
 
     /// Fails with "not ready" until the work that it stands for is done.
     pub fn query(&self) -> Result {
         self.context.check_life(self.life)?;
+        self.check_not_captured().and_then(|()| capture::check_thread())?;
         Status::NotReady.unless(match &self.counters {
             Some(counters) => counters.reached.meets(Condition::AtLeast, counters.recorded.load()),
             None => self.marker().is_none_or(|marker| marker.is_done()),
@@ -120,6 +153,7 @@ impl Event {
     /// Waits for the work that it stands for.
     pub fn synchronize(&self) -> Result {
         Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
+        self.check_not_captured().and_then(|()| capture::check_thread())?;
         if self.counters.is_some() {
             let stream = Stream::new(&self.context, StreamKind::NonBlocking, 0);
             self.hold_up(&stream)?;
@@ -133,6 +167,7 @@ impl Event {
     pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
         self.context.check_life(self.life)?;
         Status::InvalidResourceHandle.unless(Arc::ptr_eq(&self.context, &start.context))?;
+        start.check_not_captured().and_then(|()| self.check_not_captured())?;
         let marker = |event: &Event| event.marker().filter(|_| event.timing);
         let (from, to) = marker(start).zip(marker(self)).ok_or(Status::InvalidResourceHandle)?;
         let (from, to) = from.reached().zip(to.reached()).ok_or(Status::NotReady)?;

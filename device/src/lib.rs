@@ -18,6 +18,7 @@ mod engine;
 mod error;
 mod event;
 pub mod gpu;
+pub mod graph;
 mod kernel;
 pub mod log;
 pub mod memory;

@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::engine::{Task, Work};
+use crate::graph::{KernelNode, Operation, capture};
 use crate::memory::{Staging, Transfer};
 use crate::platform::platform;
-use crate::{Command, Context, Event, Result, Status, unique_id};
+use crate::{Command, Context, Event, Launch, Result, Status, unique_id};
 
 /// How far the program may get ahead of a stream, in commands: up to twice this.
 const BACKLOG: u32 = 4096;
@@ -149,6 +150,7 @@ impl Stream {
         submit: impl FnOnce(&[Arc<Task>]) -> Arc<Task>,
     ) -> Result<Arc<Task>> {
         self.check()?;
+        capture::check_stream(self)?;
         let mut order = self.context.order.lock();
         let task = submit(&order.before(self));
         let backlog = order.append(self, task.clone());
@@ -171,6 +173,24 @@ impl Stream {
         self.enqueue(|before| platform().engine.submit(self.id, work, before)).map(drop)
     }
 
+    /// Appends a launch, or captures it.
+    pub fn launch(&self, launch: Arc<Launch>) -> Result {
+        match capture::record(self, || Ok(Operation::Kernel(KernelNode::new(launch.clone()))))? {
+            true => Ok(()),
+            false => self.submit(&Command::Launch(launch)),
+        }
+    }
+
+    /// Captures an operation. A host function or a batch can be appended as well.
+    pub fn perform(&self, operation: &Operation) -> Result {
+        match operation {
+            _ if capture::record(self, || Ok(operation.clone()))? => Ok(()),
+            Operation::Host(function, _) => self.submit(&Command::Host(function.clone())),
+            Operation::Batch(commands, _) => commands.iter().try_for_each(|it| self.submit(it)),
+            _ => Err(Status::IllegalState.because("the stream is not being captured")),
+        }
+    }
+
     /// Appends a command, and returns when it is done.
     pub fn run(&self, command: &Command) -> Result {
         let (engine, work) = (&platform().engine, command.work(&self.context, self.id));
@@ -182,7 +202,12 @@ impl Stream {
     /// Appends a copy or a fill, as one of CUDA's `Async` functions does. When it returns, the
     /// program may reuse any pageable memory that takes part.
     pub fn transfer_async(&self, transfer: Transfer) -> Result {
+        let captured = || match transfer.extent().contains(&0) {
+            true => capture::point(self).map(|point| point.is_some()),
+            false => capture::record(self, || Ok(Operation::Transfer(transfer.clone(), None))),
+        };
         match transfer.staging() {
+            _ if captured()? => Ok(()),
             Staging::Needless => self.submit(&Command::Transfer(transfer)),
             Staging::Possible if !self.is_idle() => {
                 self.submit(&Command::Transfer(transfer.staged()?))
@@ -218,6 +243,7 @@ impl Stream {
     /// Fails with "not ready" while there is work.
     pub fn query(&self) -> Result {
         self.check()?;
+        capture::check_stream(self).and_then(|()| capture::check_thread())?;
         Status::NotReady.unless(self.outstanding().is_empty())?;
         self.context.settle()
     }
@@ -225,6 +251,7 @@ impl Stream {
     /// Waits for the work that has been submitted.
     pub fn synchronize(&self) -> Result {
         Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
+        capture::check_stream(self).and_then(|()| capture::check_thread())?;
         self.outstanding().iter().try_for_each(|task| platform().engine.wait(task))?;
         self.context.settle()
     }

@@ -19,6 +19,7 @@ use rouge_translator::runtime::{self, Code, Outcome, Params, Worker};
 
 use super::host::Services;
 use crate::engine::{Job, Task, Turn, enclose_trapping};
+use crate::graph::Run;
 use crate::platform::platform;
 use crate::{Launch, Result};
 
@@ -62,6 +63,12 @@ impl Grid {
         let (params, next, parked, parked_count, has_yielded) = Default::default();
         let (services, blocks) = (Services::new(&launch, queue), launch.config().blocks());
         Grid { launch, services, params, blocks, next, parked, parked_count, has_yielded }
+    }
+
+    /// The same grid, as a node in a run of a graph.
+    pub fn within(mut self, run: Arc<Run>) -> Grid {
+        self.services.graph = Some(run);
+        self
     }
 
     fn has_failed(&self) -> bool {

@@ -10,6 +10,7 @@ use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
 
 use super::children::Children;
+use crate::graph::{Run, Variable};
 use crate::texture::Snapshot;
 use crate::{Context, Error, Launch, Limit, Status, unique_id};
 
@@ -21,6 +22,8 @@ pub(super) struct Services {
     workspace: Option<Box<[AtomicU64; 8]>>,
     textures: OnceLock<Snapshot>,
     pub children: Children,
+    /// The run of a graph that the launch is a node of.
+    pub graph: Option<Arc<Run>>,
 }
 
 impl Services {
@@ -31,6 +34,7 @@ impl Services {
             workspace: launch.config().cooperative.then(Box::default),
             textures: OnceLock::new(),
             children: Children::new(launch.function(), queue),
+            graph: None,
         }
     }
 }
@@ -65,6 +69,24 @@ impl Host for Services {
         results: &mut [u64],
     ) -> Result<(), Fault> {
         let name = &*routine.name;
+        match (name, args) {
+            ("cudaGraphSetConditional", &[handle, value]) => {
+                let stale = || {
+                    Fault::new(
+                        FaultKind::IllegalAddress,
+                        format!("{handle:#x} is not a conditional handle"),
+                    )
+                };
+                return Variable::find(handle).map(|it| it.set(value as u32)).ok_or_else(stale);
+            }
+            ("cudaGraphLaunch", &[instance, stream]) => {
+                let launched =
+                    self.graph.as_ref().is_some_and(|run| run.launch(instance, stream).is_ok());
+                results.fill(if launched { 0 } else { Status::InvalidValue as u64 });
+                return Ok(());
+            }
+            _ => {}
+        }
         match name
             .strip_prefix("__cudaCDP2")
             .and_then(|call| self.children.call(call, caller, args))
@@ -100,6 +122,10 @@ impl Host for Services {
 
     fn grid_id(&self) -> u64 {
         self.grid_id
+    }
+
+    fn current_graph(&self) -> u64 {
+        self.graph.as_ref().map_or(0, |run| run.address())
     }
 
     fn multiprocessors(&self) -> u32 {

@@ -21,6 +21,7 @@ use std::sync::atomic::AtomicBool;
 pub use advice::{Advice, Location, RangeAdvice};
 pub use arena::ALIGNMENT;
 pub(crate) use arena::Block;
+pub(crate) use budget::Charge;
 pub use budget::{available, total};
 pub(crate) use mapping::Mapping;
 pub use mapping::{Access, HUGE_PAGE};
@@ -32,6 +33,7 @@ pub use sharing::{SharedHandle, close_shared, export_shared, open_shared};
 pub(crate) use transfer::Staging;
 pub use transfer::{Extent, Pattern, Pitched, Side, Transfer};
 
+use crate::graph::{self, capture};
 use crate::{Context, Device, Result, Status, unique_id};
 
 /// An address in the process.
@@ -182,6 +184,7 @@ fn remove(start: Address, wanted: impl FnOnce(&Allocation) -> bool) -> Option<Ar
 /// Allocates `size` bytes, which is not zero.
 pub fn allocate(context: &Arc<Context>, kind: Kind, size: u64) -> Result<Address> {
     Status::InvalidValue.unless(size > 0)?;
+    capture::check_thread()?;
     let block = kind.block(size).or_else(|_| {
         pool::empty_pools()?;
         kind.block(size)
@@ -191,6 +194,10 @@ pub fn allocate(context: &Arc<Context>, kind: Kind, size: u64) -> Result<Address
 
 /// Frees device or managed memory, once the work of `context` is done.
 pub fn free(context: &Context, start: Address) -> Result {
+    if graph::memory::is_region(start) {
+        capture::check_thread()?;
+        return context.drain().and_then(|()| graph::memory::free(start, None));
+    }
     let wanted = |allocation: &Allocation| match &allocation.origin {
         Origin::Allocated(_) => !matches!(allocation.kind, Kind::Host(_)),
         Origin::Imported(import) => import.is_pooled(),
@@ -219,8 +226,9 @@ fn release(
     let Some(allocation) = find(start).filter(|it| it.range.start == start && wanted(it)) else {
         return Ok(None);
     };
+    capture::check_thread()?;
     allocation.context.as_ref().map_or(Ok(()), |owner| owner.drain())?;
-    context.synchronize()?;
+    context.drain().and_then(|()| context.settle())?;
     let removed = remove(start, |it| it.id == allocation.id);
     if let Some(Origin::Pooled(pool, block)) = removed.as_ref().map(|it| &it.origin) {
         pool.take_back(block.clone(), allocation.size(), None);

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::{ALIGNMENT, Access, Address, Allocation, Block, Kind, Location, Origin};
 use crate::engine::Task;
+use crate::graph::{self, capture};
 use crate::platform::platform;
 use crate::{Command, Device, Result, Status, Stream};
 
@@ -135,6 +136,9 @@ impl Pool {
     /// Allocates memory that the later work of `stream` may use.
     pub fn allocate(self: &Arc<Self>, size: u64, stream: &Stream) -> Result<Address> {
         stream.check()?;
+        if let Some(address) = capture::allocate(stream, size)? {
+            return Ok(address);
+        }
         let used = self.state.lock().used.now;
         Status::MemoryAllocation
             .unless(size <= self.capacity.unwrap_or(u64::MAX).saturating_sub(used))?;
@@ -176,6 +180,12 @@ impl Pool {
 
     /// Frees an allocation once the earlier work of `stream` is done.
     pub fn free(start: Address, stream: &Stream) -> Result {
+        if capture::record(stream, || graph::memory::Allocation::free_at(start))? {
+            return Ok(());
+        }
+        if graph::memory::is_region(start) {
+            return graph::memory::free(start, Some(stream));
+        }
         let wanted = |it: &Allocation| match &it.origin {
             Origin::Allocated(_) => it.kind == Kind::Device,
             Origin::Imported(import) => import.is_pooled(),

@@ -182,6 +182,29 @@ impl Transfer {
         self
     }
 
+    pub fn to(&self) -> Pitched {
+        self.to
+    }
+
+    /// Its source, if it is a copy.
+    pub fn from(&self) -> Option<Pitched> {
+        if let Source::Memory(from) = self.from { Some(from) } else { None }
+    }
+
+    /// What it repeats, if it is a fill.
+    pub fn pattern(&self) -> Option<Pattern> {
+        if let Source::Pattern(pattern) = self.from { Some(pattern) } else { None }
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    /// Whether each end, the one written and the one read, is in device or managed memory.
+    pub fn on_device(&self) -> [bool; 2] {
+        self.kinds.map(|kind| matches!(kind, Some(Kind::Device | Kind::Managed)))
+    }
+
     fn size(&self) -> u64 {
         self.extent.iter().product()
     }

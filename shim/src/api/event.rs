@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rouge_device::graph::Operation;
 use rouge_device::memory::SharedHandle;
 use rouge_device::{Context, Event, EventFlags, Result, Stream};
 
@@ -12,6 +13,8 @@ use crate::ffi::{Handle, Out};
 const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
+/// The flag that makes a captured record or wait a node of its own.
+pub const EXTERNAL: u32 = 1;
 
 handled!(Event => InvalidResourceHandle);
 
@@ -42,8 +45,12 @@ fn create(out: Out<Handle<Event>>, flags: u32) -> Result {
 }
 
 fn record(event: Arc<Event>, stream: Arc<Stream>, flags: u32) -> Result {
-    check_flags(flags, 1)?;
-    event.record(&stream)
+    check_flags(flags, EXTERNAL.into())?;
+    if flags == EXTERNAL {
+        stream.perform(&Operation::Record(event))
+    } else {
+        event.record(&stream)
+    }
 }
 
 fn elapsed(out: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {

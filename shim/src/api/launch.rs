@@ -4,9 +4,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use rouge_device::{
-    Command, Event, Function, Kernel, Launch, LaunchConfig, Result, Status, Stream,
-};
+use rouge_device::{Event, Function, Kernel, Launch, LaunchConfig, Result, Status, Stream};
 
 use super::function::kernel;
 use super::stream::AttributeValue;
@@ -185,7 +183,7 @@ fn launch(
             .because("the function and the stream are of different contexts"));
     }
     let arguments = arguments(function.kernel(), params, extra)?;
-    stream.submit(&Command::Launch(Launch::new(function, config, arguments)?))
+    stream.launch(Launch::new(function, config, arguments)?)
 }
 
 /// Gathers a kernel's arguments, from a pointer to each or from the buffer that `extra` names.

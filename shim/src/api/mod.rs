@@ -24,7 +24,6 @@ macro_rules! subjects {
 mod coverage;
 
 mod advice;
-mod capture;
 mod context;
 #[macro_use]
 mod copy;
@@ -35,6 +34,7 @@ mod entry_points;
 mod errors;
 mod event;
 mod function;
+mod graph;
 pub mod image;
 mod launch;
 mod link;
@@ -51,7 +51,6 @@ mod virtual_memory;
 
 subjects!(
     advice,
-    capture,
     context,
     copy,
     copy3d,
@@ -61,6 +60,7 @@ subjects!(
     errors,
     event,
     function,
+    graph,
     launch,
     link,
     memory,

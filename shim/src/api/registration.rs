@@ -13,7 +13,7 @@ use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable}
 
 use super::{image, module};
 use crate::current;
-use crate::ffi::{Array, Handle, Out, Value, forget_all};
+use crate::ffi::{Array, Handle, Out, Value, forget_all, search};
 
 /// One object's device code.
 struct Fatbin {
@@ -49,6 +49,14 @@ impl Registered {
         let library = self.fatbin.library()?;
         Ok(library.kernel(&self.name).map_err(|_| Status::InvalidDeviceFunction)?.clone())
     }
+}
+
+/// The host address that stands for a kernel, if one does.
+pub fn host_address(kernel: &Kernel) -> Option<Handle<Registered>> {
+    search(|Registered { fatbin, name }| {
+        name.as_bytes() == kernel.name().to_bytes()
+            && matches!(fatbin.library.get(), Some(Ok(library)) if kernel.is_in(library))
+    })
 }
 
 /// A variable that the program names by its host address.

@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use dashmap::DashMap;
-use rouge_device::{Command, Function, Launch, LaunchConfig, Result, Status, Stream};
+use rouge_device::{Function, Launch, LaunchConfig, Result, Status, Stream};
 
 use crate::current;
 use crate::ffi::{Array, Handle};
@@ -72,5 +72,5 @@ fn launch(function: Arc<Function>, width: u32, height: u32, stream: Arc<Stream>)
         stage(&function, |it| (it.block, it.dynamic_shared.into(), it.arguments.clone()))?;
     let config =
         LaunchConfig { grid: [width, height, 1], block, dynamic_shared, cooperative: false };
-    stream.submit(&Command::Launch(Launch::new(function, config, arguments)?))
+    stream.launch(Launch::new(function, config, arguments)?)
 }

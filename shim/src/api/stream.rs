@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use rouge_device::graph::{Operation, capture};
 use rouge_device::{
     Address, Command, Condition, Context, Event, Result, Status, Stream, StreamKind, Word,
 };
 
 use super::check_flags;
+use super::event::EXTERNAL;
+use super::graph::{batch_operation, host_operation};
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
 
@@ -19,6 +22,12 @@ const SYNCHRONIZATION_POLICY: u32 = 3;
 const AUTOMATIC: u64 = 1;
 /// The launch attributes that a stream has.
 const ATTRIBUTES: [u32; 5] = [1, SYNCHRONIZATION_POLICY, PRIORITY, 9, 10];
+
+/// Of `CUstreamBatchMemOpType`.
+const WAIT_32: u32 = 1;
+const WRITE_32: u32 = 2;
+const WAIT_64: u32 = 4;
+const WRITE_64: u32 = 5;
 
 /// `CUlaunchAttributeValue`
 pub type AttributeValue = [u64; 8];
@@ -54,7 +63,7 @@ exports! {
     cuStreamCreate | cudaStreamCreateWithFlags => |out: Out<_>, flags: u32| create(out, flags, 0),
     cuStreamCreateWithPriority | cudaStreamCreateWithPriority => create,
     cuStreamDestroy | cuStreamDestroy_v2 | cudaStreamDestroy =>
-        |handle: Handle<Stream>| handle.take()?.context().check_failure(),
+        destroy,
     cuStreamQuery | cudaStreamQuery => |stream: Arc<Stream>| stream.query(),
     cuStreamSynchronize | cudaStreamSynchronize => |stream: Arc<Stream>| stream.synchronize(),
     cuStreamWaitEvent | cudaStreamWaitEvent => wait_event,
@@ -84,9 +93,19 @@ fn create(out: Out<Handle<Stream>>, flags: u32, priority: i32) -> Result {
     out.set(Handle::new(&Stream::new(&current::context()?, kind, priority)))
 }
 
+fn destroy(handle: Handle<Stream>) -> Result {
+    let stream = handle.take()?;
+    capture::abandon(stream.id());
+    stream.context().check_failure()
+}
+
 fn wait_event(stream: Arc<Stream>, event: Arc<Event>, flags: u32) -> Result {
-    check_flags(flags, 1)?;
-    stream.wait_for(&event)
+    check_flags(flags, EXTERNAL.into())?;
+    if flags == EXTERNAL {
+        stream.perform(&Operation::Wait(event))
+    } else {
+        stream.wait_for(&event)
+    }
 }
 
 fn flags(stream: Arc<Stream>, out: Out<u32>) -> Result {
@@ -136,18 +155,8 @@ fn copy_attributes(to: Arc<Stream>, from: Arc<Stream>) -> Result {
     Ok(())
 }
 
-/// The command that calls a `CUhostFn`, unless the context has failed.
-pub fn host_command(function: HostFn, data: u64) -> Command {
-    Command::Host(Arc::new(move |failure| {
-        if failure.is_none() {
-            // SAFETY: the program asked for this call.
-            unsafe { function(data) }
-        }
-    }))
-}
-
 fn launch_host_function(stream: Arc<Stream>, function: HostFn, data: u64) -> Result {
-    stream.submit(&host_command(function, data))
+    stream.perform(&host_operation(function, data))
 }
 
 fn add_callback(handle: Handle<Stream>, callback: Callback, data: u64, flags: u32) -> Result {
@@ -167,7 +176,11 @@ fn wait_command(word: Word, value: u64, flags: u32) -> Result<Command> {
 }
 
 fn wait_value<T: Into<u64>>(stream: Arc<Stream>, address: Address, value: T, flags: u32) -> Result {
-    stream.submit(&wait_command(Word::new(address, size_of::<T>() as u64)?, value.into(), flags)?)
+    let operation = if size_of::<T>() == 4 { WAIT_32 } else { WAIT_64 };
+    perform(
+        &stream,
+        &[MemoryOperation { operation, address, value: value.into(), flags, _rest: [0; 2] }],
+    )
 }
 
 fn write_value<T: Into<u64>>(
@@ -177,7 +190,15 @@ fn write_value<T: Into<u64>>(
     flags: u32,
 ) -> Result {
     check_flags(flags, 1)?;
-    stream.submit(&Command::Write(Word::new(address, size_of::<T>() as u64)?, value.into()))
+    let operation = if size_of::<T>() == 4 { WRITE_32 } else { WRITE_64 };
+    perform(
+        &stream,
+        &[MemoryOperation { operation, address, value: value.into(), flags, _rest: [0; 2] }],
+    )
+}
+
+fn perform(stream: &Stream, operations: &[MemoryOperation]) -> Result {
+    stream.perform(&batch_operation(Handle::of(stream.context()), operations)?)
 }
 
 impl MemoryOperation {
@@ -185,8 +206,8 @@ impl MemoryOperation {
     pub fn command(&self) -> Result<Option<Command>> {
         let word = || Word::new(self.address, if self.operation <= 2 { 4 } else { 8 });
         match self.operation {
-            1 | 4 => wait_command(word()?, self.value, self.flags).map(Some),
-            2 | 5 => Ok(Some(Command::Write(word()?, self.value))),
+            WAIT_32 | WAIT_64 => wait_command(word()?, self.value, self.flags).map(Some),
+            WRITE_32 | WRITE_64 => Ok(Some(Command::Write(word()?, self.value))),
             3 | 6 => Ok(None),
             _ => Err(Status::InvalidValue.into()),
         }
@@ -200,10 +221,5 @@ fn batch(
     flags: u32,
 ) -> Result {
     check_flags(flags, 0)?;
-    let commands = operations.take(count as usize)?.iter().map(MemoryOperation::command);
-    commands
-        .collect::<Result<Vec<_>>>()?
-        .iter()
-        .flatten()
-        .try_for_each(|command| stream.submit(command))
+    perform(&stream, operations.take(count as usize)?)
 }

@@ -143,6 +143,11 @@ impl<T> Copy for Array<T> {}
 impl<T> Array<T> {
     pub const NULL: Array<T> = Array(std::ptr::null());
 
+    /// An array for the program to read, for as long as CUDA says that it may.
+    pub fn of(elements: &[T]) -> Array<T> {
+        Array(elements.as_ptr())
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

@@ -85,6 +85,12 @@ pub fn forget_all<T: Any>(gone: impl Fn(&T) -> bool) {
     OBJECTS.retain(|_, object| !object.downcast_ref().is_some_and(&gone));
 }
 
+/// The handle of some `T` that is `wanted`.
+pub fn search<T: Any>(wanted: impl Fn(&T) -> bool) -> Option<Handle<T>> {
+    let found = OBJECTS.iter().find(|entry| entry.value().downcast_ref().is_some_and(&wanted));
+    found.map(|entry| Handle(*entry.key(), PhantomData))
+}
+
 /// Lets objects be passed by handle. An invalid one gives the status.
 macro_rules! handled {
     ($($Type:ty => $status:ident),*) => {$(

@@ -15,7 +15,7 @@ pub mod headers;
 
 pub use args::{Arg, Array, Out};
 pub use call::{Api, Call, Entry, Forms, Handler, LAST_ERROR, Named, Value, report};
-pub use handles::{Handle, forget_all};
+pub use handles::{Handle, forget_all, search};
 
 /// Lists a module's functions under their C names, as its `find`.
 ///

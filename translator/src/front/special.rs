@@ -75,7 +75,7 @@ impl Lowering<'_> {
             "%reserved_smem_offset_cap" | "%cluster_ctarank" => self.word(0),
             "%cluster_nctarank" => self.word(1),
             "%is_explicit_cluster" => self.b.constant(Scalar::Pred, 0),
-            "%current_graph_exec" => self.b.constant(Scalar::B64, 0),
+            "%current_graph_exec" => self.ask(names::CURRENT_GRAPH, Scalar::B64),
             _ => return self.numbered_register(name),
         })
     }

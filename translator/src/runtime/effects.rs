@@ -18,6 +18,8 @@ pub(crate) mod names {
     pub const ENVREG: &str = "%envreg";
     /// `() -> b64`.
     pub const GRIDID: &str = "%gridid";
+    /// `() -> b64`.
+    pub const CURRENT_GRAPH: &str = "%current_graph_exec";
     /// `() -> b32`.
     pub const SMID: &str = "%smid";
     /// `() -> b32`.
@@ -88,6 +90,7 @@ pub(super) fn named(name: &str) -> Option<Effect> {
         names::CLOCK => |request, out| give(out, request.host().nanoseconds()),
         names::ENVREG => |request, out| give(out, request.host().envreg(request.args[0] as u32)),
         names::GRIDID => |request, out| give(out, request.host().grid_id()),
+        names::CURRENT_GRAPH => |request, out| give(out, request.host().current_graph()),
         names::SMID => multiprocessor,
         names::NSMID => |request, out| give(out, request.host().multiprocessors()),
         names::COPY => copy,

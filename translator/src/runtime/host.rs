@@ -43,6 +43,11 @@ pub trait Host: Sync {
     /// Reads `%gridid`, which no two launches share.
     fn grid_id(&self) -> u64;
 
+    /// Reads `%current_graph_exec`, which is zero outside a graph that kernels may launch.
+    fn current_graph(&self) -> u64 {
+        0
+    }
+
     /// Reads `%nsmid`, which is at least 1.
     fn multiprocessors(&self) -> u32;
 }

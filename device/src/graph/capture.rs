@@ -1,0 +1,322 @@
+//! Stream capture: work that is given to a stream becomes nodes of a graph, and does not run.
+//!
+//! A capture has member streams, each with its *tips*: the nodes that its next one comes after. A
+//! stream joins by waiting for an event that a member recorded. Whatever would need the work to have
+//! run *spoils* the capture, which then refuses everything until it is ended.
+//!
+//! All captures are under one lock, which is taken before a graph's. While there is none, every check
+//! here is one atomic load.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Graph, Neighbour, Node, NodeKind, Operation};
+use crate::{Address, Context, Result, Status, Stream, StreamKind, unique_id};
+
+static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
+/// Whether there is any. The program orders a capture's start against the calls that it affects.
+static ANY: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static THREAD: u64 = unique_id();
+    static THREAD_MODE: Cell<Mode> = const { Cell::new(Mode::Global) };
+}
+
+/// Whose captures stop a thread from allocating, freeing and waiting. Numbered as in
+/// `CUstreamCaptureMode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Global,
+    ThreadLocal,
+    Relaxed,
+}
+
+impl Mode {
+    /// The mode with this number.
+    pub fn from_code(code: u32) -> Option<Mode> {
+        [Mode::Global, Mode::ThreadLocal, Mode::Relaxed].get(code as usize).copied()
+    }
+
+    /// Makes it the calling thread's, and returns the old one.
+    pub fn exchange(self) -> Mode {
+        THREAD_MODE.replace(self)
+    }
+}
+
+struct Capture {
+    id: u64,
+    graph: Arc<Graph>,
+    mode: Mode,
+    thread: u64,
+    spoiled: bool,
+    /// The stream that began it is the first.
+    members: Vec<Member>,
+    /// The nodes that it has added.
+    nodes: Vec<Arc<Node>>,
+}
+
+struct Member {
+    stream: u64,
+    context: u64,
+    kind: StreamKind,
+    tips: Vec<Neighbour>,
+}
+
+/// A place in a capture: what a stream, or an event that it recorded, stands for.
+#[derive(Clone)]
+pub struct Point {
+    pub capture: u64,
+    pub tips: Vec<Neighbour>,
+}
+
+/// The state of a stream.
+pub enum State {
+    Idle,
+    Active(Arc<Graph>, Point),
+    Spoiled,
+}
+
+impl Member {
+    fn new(stream: &Stream, tips: Vec<Neighbour>) -> Member {
+        Member { stream: stream.id(), context: stream.context().id(), kind: stream.kind(), tips }
+    }
+
+    fn add_tips(&mut self, tips: &[Neighbour]) {
+        for tip in tips {
+            if self.tips.iter().all(|own| own.0.id != tip.0.id) {
+                self.tips.push(tip.clone());
+            }
+        }
+    }
+}
+
+impl Capture {
+    fn index(&self, stream: &Stream) -> Option<usize> {
+        self.members.iter().position(|member| member.stream == stream.id())
+    }
+
+    /// Whether work in `stream` would wait for one of its members without being told to.
+    fn holds_up(&self, stream: &Stream) -> bool {
+        let blocks =
+            |it: &Member| it.kind == StreamKind::Blocking && it.context == stream.context().id();
+        stream.kind() == StreamKind::Legacy && self.members.iter().any(blocks)
+    }
+
+    /// Whether every node that it has added comes before a tip of the first stream.
+    fn is_joined(&self) -> bool {
+        let state = self.graph.state.lock();
+        let joined: BTreeSet<_> =
+            state.ancestors(&self.members[0].tips).map(|it| it.node.id).collect();
+        self.nodes.iter().all(|node| joined.contains(&node.id))
+    }
+}
+
+/// All the captures, if there are any.
+fn captures() -> Option<MutexGuard<'static, Vec<Capture>>> {
+    ANY.load(Relaxed).then(|| CAPTURES.lock())
+}
+
+/// Spoils the captures that are `affected`. If there is one, the call that did so fails.
+fn spoil(affected: impl Fn(&Capture) -> bool, status: Status, cause: &str) -> Result {
+    let Some(mut captures) = captures() else { return Ok(()) };
+    let affected = captures.iter_mut().filter(|capture| affected(capture));
+    match affected.map(|capture| capture.spoiled = true).count() {
+        0 => Ok(()),
+        _ => Err(status.because(cause)),
+    }
+}
+
+/// Runs `action` on the capture of `stream` and its index there, unless it is not being captured.
+fn with_member<T>(
+    stream: &Stream,
+    action: impl FnOnce(&mut Capture, usize) -> Result<T>,
+) -> Result<Option<T>> {
+    let Some(mut captures) = captures() else { return Ok(None) };
+    let found = captures.iter_mut().find_map(|capture| Some((capture.index(stream)?, capture)));
+    let Some((index, capture)) = found else { return Ok(None) };
+    Status::StreamCaptureInvalidated.unless(!capture.spoiled)?;
+    action(capture, index).map(Some)
+}
+
+/// Starts to capture `stream` into `graph`, after some of the nodes that are there. Returns the
+/// capture's number.
+pub fn begin(stream: &Stream, graph: Arc<Graph>, after: &[Neighbour], mode: Mode) -> Result<u64> {
+    stream.check()?;
+    if stream.kind() == StreamKind::Legacy {
+        return Err(Status::StreamCaptureUnsupported
+            .because("the legacy default stream cannot be captured"));
+    }
+    let mut captures = CAPTURES.lock();
+    Status::IllegalState.unless(captures.iter().all(|it| it.index(stream).is_none()))?;
+    graph.state.lock().check_dependencies(after, NodeKind::Kernel)?;
+    let (id, thread, members) =
+        (unique_id(), THREAD.with(|id| *id), vec![Member::new(stream, after.to_vec())]);
+    captures.push(Capture { id, graph, mode, thread, spoiled: false, members, nodes: Vec::new() });
+    ANY.store(true, Relaxed);
+    Ok(id)
+}
+
+/// Whether the capture with this number has not ended.
+pub fn is_in_progress(id: u64) -> bool {
+    CAPTURES.lock().iter().any(|capture| capture.id == id)
+}
+
+/// Ends the capture that began in `stream`, and gives its graph.
+pub fn end(stream: &Stream) -> Result<Arc<Graph>> {
+    let mut captures = CAPTURES.lock();
+    let place =
+        captures.iter().position(|it| it.index(stream).is_some()).ok_or(Status::IllegalState)?;
+    if captures[place].index(stream) != Some(0) {
+        captures[place].spoiled = true;
+        return Err(Status::StreamCaptureUnmatched.into());
+    }
+    let capture = captures.remove(place);
+    ANY.store(!captures.is_empty(), Relaxed);
+    let is_own = capture.mode == Mode::Relaxed || capture.thread == THREAD.with(|id| *id);
+    Status::StreamCaptureWrongThread.unless(is_own)?;
+    Status::StreamCaptureInvalidated.unless(!capture.spoiled)?;
+    Status::StreamCaptureUnjoined.unless(capture.is_joined())?;
+    Ok(capture.graph)
+}
+
+/// Drops the captures that began in the stream or the context with this id, which is destroyed.
+pub fn abandon(id: u64) {
+    if let Some(mut captures) = captures() {
+        captures.retain(|it| ![it.members[0].stream, it.members[0].context].contains(&id));
+        ANY.store(!captures.is_empty(), Relaxed);
+    }
+}
+
+/// Whether a stream is being captured, and where it is.
+pub fn state(stream: &Stream) -> Result<State> {
+    let is_held_up = captures().is_some_and(|all| all.iter().any(|it| it.holds_up(stream)));
+    Status::StreamCaptureImplicit.unless(!is_held_up)?;
+    let active = with_member(stream, |capture, index| {
+        let point = Point { capture: capture.id, tips: capture.members[index].tips.clone() };
+        Ok(State::Active(capture.graph.clone(), point))
+    });
+    Ok(active.map_or(State::Spoiled, |state| state.unwrap_or(State::Idle)))
+}
+
+/// Adds to the tips of a stream, or replaces them.
+pub fn set_tips(stream: &Stream, tips: &[Neighbour], replace: bool) -> Result {
+    let done = with_member(stream, |capture, index| {
+        capture.graph.state.lock().check_dependencies(tips, NodeKind::Kernel)?;
+        capture.members[index].tips.retain(|_| !replace);
+        capture.members[index].add_tips(tips);
+        Ok(())
+    });
+    Ok(done?.ok_or(Status::IllegalState)?)
+}
+
+/// Adds the node that `add` makes at the end of `stream`, if that is being captured.
+fn append<T>(
+    stream: &Stream,
+    add: impl FnOnce(&Arc<Graph>, &[Neighbour]) -> Result<(Arc<Node>, T)>,
+) -> Result<Option<T>> {
+    with_member(stream, |capture, index| {
+        let tips = &mut capture.members[index].tips;
+        let (node, result) = add(&capture.graph, tips).inspect_err(|_| capture.spoiled = true)?;
+        *tips = vec![(node.clone(), Default::default())];
+        capture.nodes.push(node);
+        Ok(result)
+    })
+}
+
+/// Captures an operation if `stream` is being captured, and returns whether it was.
+pub fn record(stream: &Stream, operation: impl FnOnce() -> Result<Operation>) -> Result<bool> {
+    Ok(append(stream, |graph, tips| Ok((graph.add(operation()?, tips)?, ())))?.is_some())
+}
+
+/// Captures an allocation if `stream` is being captured.
+pub(crate) fn allocate(stream: &Stream, size: u64) -> Result<Option<Address>> {
+    append(stream, |graph, tips| graph.add_allocation(stream.context(), size, tips))
+}
+
+/// Where a stream is, if it is being captured.
+pub(crate) fn point(stream: &Stream) -> Result<Option<Point>> {
+    with_member(stream, |capture, index| {
+        Ok(Point { capture: capture.id, tips: capture.members[index].tips.clone() })
+    })
+}
+
+/// Makes the later work of `stream` come after a point, and so part of its capture.
+pub(crate) fn join(stream: &Stream, point: &Point) -> Result {
+    let is_its = |capture: &Capture| capture.id == point.capture;
+    if stream.kind() == StreamKind::Legacy {
+        spoil(
+            is_its,
+            Status::StreamCaptureImplicit,
+            "the legacy default stream cannot join a capture",
+        )?;
+    }
+    if self::point(stream)?.is_some_and(|own| own.capture != point.capture) {
+        let either = |capture: &Capture| is_its(capture) || capture.index(stream).is_some();
+        spoil(
+            either,
+            Status::StreamCaptureMerge,
+            "the event and the stream are of different captures",
+        )?;
+    }
+    let mut captures = CAPTURES.lock();
+    let capture = captures.iter_mut().find(|it| is_its(it)).ok_or(Status::InvalidValue)?;
+    Status::StreamCaptureInvalidated.unless(!capture.spoiled)?;
+    match capture.index(stream) {
+        Some(index) => capture.members[index].add_tips(&point.tips),
+        None => capture.members.push(Member::new(stream, point.tips.clone())),
+    }
+    Ok(())
+}
+
+/// Refuses to have a stream that is being captured wait for work outside.
+pub(crate) fn check_isolation(stream: &Stream) -> Result {
+    let cause = "a captured stream cannot wait for work that is not, unless the wait is external";
+    spoil(|capture| capture.index(stream).is_some(), Status::StreamCaptureIsolation, cause)
+}
+
+/// Refuses to ask about the work at a point, which has not run.
+pub(crate) fn refuse_point(point: &Point) -> Result {
+    let cause = "the event was last recorded in a stream that is being captured";
+    spoil(|capture| capture.id == point.capture, Status::CapturedEvent, cause)?;
+    Err(Status::InvalidValue.because("the event was last recorded in a capture that has ended"))
+}
+
+/// Refuses to run or to wait for work in a stream that is being captured, or that waits for one.
+pub(crate) fn check_stream(stream: &Stream) -> Result {
+    if !ANY.load(Relaxed) {
+        return Ok(());
+    }
+    with_member(stream, |capture, _| {
+        capture.spoiled = true;
+        Err::<(), _>(Status::StreamCaptureUnsupported.because("the stream is being captured"))
+    })?;
+    let cause = "the legacy default stream would wait for a stream that is being captured";
+    spoil(|capture| capture.holds_up(stream), Status::StreamCaptureImplicit, cause)
+}
+
+/// Refuses to wait for a context in which a stream is being captured.
+pub(crate) fn check_context(context: &Context) -> Result {
+    let is_in = |capture: &Capture| capture.members.iter().any(|it| it.context == context.id());
+    spoil(is_in, Status::StreamCaptureUnsupported, "a stream of the context is being captured")
+}
+
+/// Refuses a call that a replay would leave out, as far as the [`Mode`]s say so.
+pub(crate) fn check_thread() -> Result {
+    let forbids = |capture: &Capture| match (THREAD_MODE.get(), capture.mode) {
+        (Mode::Relaxed, _) | (_, Mode::Relaxed) => false,
+        (Mode::Global, Mode::Global) => true,
+        _ => capture.thread == THREAD.with(|id| *id),
+    };
+    let cause = "a stream is being captured, in a mode that forbids this call";
+    spoil(forbids, Status::StreamCaptureUnsupported, cause)
+}
+
+/// Refuses to dismantle or to instantiate a graph that a capture is still building.
+pub fn check_not_captured_into(graph: &Graph) -> Result {
+    let is_target = |capture: &Capture| std::ptr::eq(&*capture.graph, graph);
+    Status::IllegalState.unless(!captures().is_some_and(|all| all.iter().any(is_target)))
+}

@@ -1,0 +1,171 @@
+//! A graph that is ready to launch: `CUgraphExec`.
+//!
+//! Its launches take turns, whatever their streams. A plan that it lets go of is kept until they are
+//! done, since its memory and user objects are theirs too.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::memory::{self, Effect};
+use super::plan::{Flaw, Plan, Refusal, Step};
+use super::{Graph, Mismatch, Node, NodeKind, Operation, Run, capture};
+use crate::engine::{Task, Work};
+use crate::platform::{Platform, platform};
+use crate::{Context, Result, Status, Stream};
+
+/// The instances that kernels may launch, by address.
+static FOR_KERNELS: Mutex<BTreeMap<u64, Weak<Instance>>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InstanceFlags {
+    /// A launch first frees what the last one left allocated.
+    pub auto_free: bool,
+    /// Kernels may launch it.
+    pub device_launch: bool,
+    /// It goes by its nodes' priorities, which changes nothing here.
+    pub node_priority: bool,
+}
+
+pub struct Instance {
+    context: Arc<Context>,
+    life: u64,
+    flags: InstanceFlags,
+    plan: Mutex<Arc<Plan>>,
+    /// Held for the whole of a launch's submission, and taken before `plan`.
+    launches: Mutex<Launches>,
+    /// Tells a graph that may have only one instance that it has this one.
+    _token: Arc<()>,
+}
+
+struct Launches {
+    effects: Vec<Effect>,
+    last: Option<Arc<Task>>,
+}
+
+impl Instance {
+    pub fn new(
+        context: &Arc<Context>,
+        graph: &Graph,
+        flags: InstanceFlags,
+    ) -> Result<Arc<Instance>, Refusal<Flaw>> {
+        capture::check_not_captured_into(graph)?;
+        Status::InvalidValue
+            .unless(!(flags.device_launch && (flags.auto_free || graph.nodes().is_empty())))?;
+        let plan = Plan::of(graph, flags.device_launch)?;
+        let (mut state, token) = (graph.state.lock(), Arc::new(()));
+        if state.is_unique() && state.instance.strong_count() > 0 {
+            let cause = "a graph with memory or conditional nodes can have one instance at a time";
+            return Err(Status::NotSupported.because(cause).into());
+        }
+        state.instance = Arc::downgrade(&token);
+        let launches = Mutex::new(Launches { effects: plan.effects(), last: None });
+        let (context, life, plan) = (context.clone(), context.life(), Mutex::new(Arc::new(plan)));
+        let instance = Arc::new(Instance { context, life, flags, plan, launches, _token: token });
+        if flags.device_launch {
+            FOR_KERNELS.lock().insert(instance.address(), Arc::downgrade(&instance));
+        }
+        Ok(instance)
+    }
+
+    pub fn flags(&self) -> InstanceFlags {
+        self.flags
+    }
+
+    /// What kernels know it by, which is zero if they may not launch it.
+    pub(super) fn address(&self) -> u64 {
+        if self.flags.device_launch { std::ptr::from_ref(self).addr() as u64 } else { 0 }
+    }
+
+    pub(super) fn for_kernels(address: u64) -> Option<Arc<Instance>> {
+        FOR_KERNELS.lock().get(&address)?.upgrade()
+    }
+
+    pub(super) fn any_for_kernels() -> bool {
+        !FOR_KERNELS.lock().is_empty()
+    }
+
+    pub(super) fn plan(&self) -> Arc<Plan> {
+        self.plan.lock().clone()
+    }
+
+    /// There is nothing to send to a CPU ahead of a launch.
+    pub fn upload(&self, stream: &Stream) -> Result {
+        stream.mark(&[]).map(drop)
+    }
+
+    /// Appends a run of it to a stream.
+    pub fn launch(&self, stream: &Stream) -> Result {
+        self.context.check_life(self.life)?;
+        let Launches { effects, last } = &mut *self.launches.lock();
+        let (plan, run) = (self.plan(), Run::new(stream.context(), stream.id(), self.address()));
+        let submit = |before: &[Arc<Task>]| run.start(&plan, &[before, last.as_slice()].concat());
+        *last = Some(memory::launch(effects, self.flags.auto_free, || stream.enqueue(submit))?);
+        Ok(())
+    }
+
+    /// Takes all its parameters from a graph of the same shape.
+    pub fn update(&self, graph: &Graph) -> Result<(), Refusal<Mismatch>> {
+        let new = Plan::of(graph, self.flags.device_launch);
+        let new = new.map_err(|it| Refusal::new(Mismatch::Other, it.node.as_ref(), it.error))?;
+        let mut launches = self.launches.lock();
+        let updated = self.plan().updated(&new)?;
+        launches.effects = updated.effects();
+        launches.retire(std::mem::replace(&mut *self.plan.lock(), Arc::new(updated)));
+        Ok(())
+    }
+
+    /// Gives other parameters to a node of the graph that it was made from.
+    pub fn set_operation(&self, node: &Node, operation: Operation) -> Result {
+        let mut plan = self.plan.lock();
+        let step = plan.step_mut(node).ok_or(Status::InvalidValue)?;
+        let operation = step.operation.with_parameters_of(operation)?;
+        let new = Step::new(&step.node, Vec::new(), &operation, self.flags.device_launch);
+        *step = step.updated(&new.map_err(|it| it.error)?).map_err(|_| Status::InvalidValue)?;
+        Ok(())
+    }
+
+    pub fn is_enabled(&self, node: &Node) -> Result<bool> {
+        Ok(self
+            .plan()
+            .step(node)
+            .filter(|it| can_be_disabled(it))
+            .ok_or(Status::InvalidValue)?
+            .enabled)
+    }
+
+    /// A node that is not enabled does nothing, and keeps its place and its parameters.
+    pub fn set_enabled(&self, node: &Node, enabled: bool) -> Result {
+        let mut plan = self.plan.lock();
+        plan.step_mut(node).filter(|it| can_be_disabled(it)).ok_or(Status::InvalidValue)?.enabled =
+            enabled;
+        Ok(())
+    }
+}
+
+fn can_be_disabled(step: &Step) -> bool {
+    matches!(step.operation.kind(), NodeKind::Kernel | NodeKind::Copy | NodeKind::Fill)
+}
+
+impl Launches {
+    /// Keeps a plan until the launches so far are done.
+    fn retire(&self, plan: Arc<Plan>) {
+        // The child of a `fork` has no engine.
+        if let Some(last) = self.last.clone().filter(|it| !it.is_done() && Platform::get().is_ok())
+        {
+            platform().engine.submit(
+                last.queue(),
+                Work::Callback(Box::new(move || drop(plan))),
+                &[last],
+            );
+        }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        FOR_KERNELS.lock().remove(&self.address());
+        self.launches.lock().retire(self.plan());
+    }
+}

@@ -1,0 +1,288 @@
+//! The memory that graphs allocate and free.
+//!
+//! An allocation node has its address from the time that it is made, in a [`Region`] of address
+//! space. A region is charged to the device's memory by the first launch that allocates it, and
+//! stays so until it is trimmed, which also happens when memory runs short.
+//!
+//! Whether a region is *live* changes as launches and frees are submitted, not as they run: the
+//! program orders those itself. A live region outlasts its graph.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::{Graph, Neighbour, Node, NodeKind, Operation, State};
+use crate::engine::Task;
+use crate::memory::{Access, Charge, HUGE_PAGE, Kind, Listing, Mapping};
+use crate::{Address, Command, Context, Device, Result, Status, Stream};
+
+static LEDGER: Mutex<Ledger> =
+    Mutex::new(Ledger { regions: BTreeMap::new(), peaks: BTreeMap::new() });
+
+/// A region's `Drop` takes the lock, so none may be dropped under it.
+struct Ledger {
+    regions: BTreeMap<Address, Record>,
+    /// By device and gauge.
+    peaks: BTreeMap<(u32, Gauge), u64>,
+}
+
+struct Record {
+    device: u32,
+    size: u64,
+    mapping: Arc<Mapping>,
+    /// The latest of the allocations that share it.
+    allocation: Weak<Allocation>,
+    live: Option<Arc<Region>>,
+    charge: Option<Charge>,
+    /// The last work that may use it, once it is not live.
+    user: Option<Arc<Task>>,
+}
+
+pub(super) struct Region {
+    start: Address,
+    size: u64,
+    _listing: Listing,
+    _mapping: Arc<Mapping>,
+}
+
+impl Region {
+    fn new(context: &Arc<Context>, size: u64) -> Result<Arc<Region>> {
+        Status::MemoryAllocation.unless(size <= crate::memory::total())?;
+        let mapping =
+            Arc::new(if size < HUGE_PAGE { Mapping::sparse(size) } else { Mapping::dense(size) }?);
+        let (start, device) = (mapping.start(), context.device().ordinal());
+        let (allocation, live, charge, user) = Default::default();
+        let record =
+            Record { device, size, mapping: mapping.clone(), allocation, live, charge, user };
+        LEDGER.lock().regions.insert(start, record);
+        let listing = Listing::new(context, Kind::Device, start, size);
+        Ok(Arc::new(Region { start, size, _listing: listing, _mapping: mapping }))
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        LEDGER.lock().regions.remove(&self.start);
+    }
+}
+
+impl Ledger {
+    fn record(&mut self, region: &Region) -> &mut Record {
+        self.regions.get_mut(&region.start).expect("a region is in the ledger until it is dropped")
+    }
+
+    fn charged(&self, device: u32) -> u64 {
+        let charged = self.regions.values().filter(|it| it.device == device && it.charge.is_some());
+        charged.map(|record| record.size).sum()
+    }
+
+    fn charge(&mut self, region: &Region) -> Result {
+        if self.record(region).charge.is_none() {
+            let charge = Charge::new(region.size)
+                .or_else(|_| self.trim(None).and_then(|()| Charge::new(region.size)))?;
+            let record = self.record(region);
+            record.charge = Some(charge);
+            let device = record.device;
+            let now = self.charged(device);
+            for gauge in [Gauge::Used, Gauge::Reserved] {
+                let peak = self.peaks.entry((device, gauge)).or_default();
+                *peak = now.max(*peak);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives back the pages of the regions that nothing uses, on one device or on all.
+    fn trim(&mut self, device: Option<u32>) -> Result {
+        for record in
+            self.regions.values_mut().filter(|it| device.is_none_or(|own| own == it.device))
+        {
+            let is_idle =
+                record.live.is_none() && record.user.as_ref().is_none_or(|it| it.is_done());
+            if record.charge.take_if(|_| is_idle).is_some() {
+                record.mapping.detach(record.mapping.range())?;
+                record.mapping.protect(record.mapping.range(), Access::ReadWrite)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What one allocation node allocates.
+pub struct Allocation {
+    pub(super) region: Arc<Region>,
+    size: u64,
+    device: &'static Device,
+    owner: Weak<Graph>,
+    /// The graphs that have a node to free it.
+    freers: Mutex<Vec<Weak<Graph>>>,
+}
+
+impl Allocation {
+    /// The allocation of a graph's that starts at `address`.
+    fn at(address: Address) -> Option<Arc<Allocation>> {
+        LEDGER.lock().regions.get(&address)?.allocation.upgrade()
+    }
+
+    /// The operation that frees the allocation at `address`.
+    pub fn free_at(address: Address) -> Result<Operation> {
+        let unknown = || {
+            Status::InvalidValue.because(format!("no graph allocates the memory at {address:#x}"))
+        };
+        Allocation::at(address).map(Operation::Free).ok_or_else(unknown)
+    }
+
+    pub fn address(&self) -> Address {
+        self.region.start
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// Notes that `graph` frees it. Its own graph may, after the allocation; or else any others.
+    pub(super) fn claim_free(
+        &self,
+        graph: &Arc<Graph>,
+        state: &State,
+        after: &[Neighbour],
+    ) -> Result {
+        let (graph, mut freers) = (Arc::downgrade(graph), self.freers.lock());
+        let allocates =
+            |it: &Operation| matches!(it, Operation::Allocate(it) if std::ptr::eq(&**it, self));
+        let allowed = match graph.ptr_eq(&self.owner) {
+            true => freers.is_empty() && state.ancestors(after).any(|it| allocates(&it.operation)),
+            false => !freers.iter().any(|it| it.ptr_eq(&graph) || it.ptr_eq(&self.owner)),
+        };
+        Status::InvalidValue.unless(allowed)?;
+        freers.push(graph);
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// Adds a node that allocates memory. It takes over what a node before it has freed, if it can.
+    pub fn add_allocation(
+        self: &Arc<Self>,
+        context: &Arc<Context>,
+        size: u64,
+        after: &[Neighbour],
+    ) -> Result<(Arc<Node>, Address)> {
+        Status::InvalidValue.unless(size > 0)?;
+        let (mut state, owner, device) =
+            (self.state.lock(), Arc::downgrade(self), context.device());
+        state.check_dependencies(after, NodeKind::Allocate)?;
+        let freed = state.ancestors(after).filter_map(|entry| match &entry.operation {
+            Operation::Free(freed) => Some(freed),
+            _ => None,
+        });
+        let spare = freed.filter(|it| it.owner.ptr_eq(&owner) && std::ptr::eq(it.device, device));
+        let spare = spare.filter(|it| it.region.size >= size);
+        let spare = spare
+            .filter(|it| Allocation::at(it.address()).is_some_and(|last| Arc::ptr_eq(it, &last)));
+        let spare = spare.map(|it| &it.region).min_by_key(|region| region.size).cloned();
+        let region = spare.map_or_else(|| Region::new(context, size), Ok)?;
+
+        let allocation =
+            Arc::new(Allocation { region, size, device, owner, freers: Mutex::default() });
+        LEDGER.lock().record(&allocation.region).allocation = Arc::downgrade(&allocation);
+        let address = allocation.address();
+        Ok((self.insert(&mut state, Operation::Allocate(allocation), after, None), address))
+    }
+}
+
+/// What one launch does to a region.
+#[derive(Clone)]
+pub(super) struct Effect {
+    pub region: Arc<Region>,
+    pub live_before: bool,
+    pub live_after: bool,
+}
+
+/// Backs the regions of a launch and has `submit` make it, unless they are in the wrong state.
+pub(super) fn launch(
+    effects: &[Effect],
+    auto_free: bool,
+    submit: impl FnOnce() -> Result<Arc<Task>>,
+) -> Result<Arc<Task>> {
+    if effects.is_empty() {
+        return submit();
+    }
+    let mut ledger = LEDGER.lock();
+    let before: Vec<_> =
+        effects.iter().map(|it| ledger.record(&it.region).live.is_some()).collect();
+    for (Effect { region, live_before, .. }, &live) in effects.iter().zip(&before) {
+        if live != *live_before && !(live && auto_free) {
+            let state =
+                if live { "allocates has not been freed" } else { "frees is not allocated" };
+            let cause = format!("the memory at {:#x} that the graph {state}", region.start);
+            return Err(Status::InvalidValue.because(cause));
+        }
+    }
+    // All are live until the launch has a task, so that none is trimmed.
+    let backed = effects.iter().try_for_each(|Effect { region, .. }| {
+        ledger.record(region).live = Some(region.clone());
+        ledger.charge(region)
+    });
+    drop(ledger);
+    let task = backed.and_then(|()| submit());
+    let mut ledger = LEDGER.lock();
+    for (Effect { region, live_after, .. }, live_before) in effects.iter().zip(before) {
+        let record = ledger.record(region);
+        record.live = if task.is_ok() { *live_after } else { live_before }.then(|| region.clone());
+        record.user = task.clone().ok().or(record.user.take());
+    }
+    task
+}
+
+/// Whether `address` is the start of a graph's memory.
+pub(crate) fn is_region(address: Address) -> bool {
+    LEDGER.lock().regions.contains_key(&address)
+}
+
+/// Frees a graph's memory, once the earlier work of `stream`, if one is given, is done.
+pub(crate) fn free(start: Address, stream: Option<&Stream>) -> Result {
+    let after = stream.map(|stream| stream.mark(&[])).transpose()?;
+    let mut ledger = LEDGER.lock();
+    let record = ledger.regions.get_mut(&start).filter(|it| it.live.is_some());
+    let record = record.ok_or_else(|| {
+        Status::InvalidValue
+            .because(format!("no launch has left the memory at {start:#x} allocated"))
+    })?;
+    record.user = after.or(record.user.take());
+    let region = record.live.take();
+    drop(ledger);
+    stream.map_or(Ok(()), |stream| stream.submit(&Command::Keep(Arc::new(region))))
+}
+
+/// Gives back the memory that a device's graphs are not using.
+pub fn trim(device: &Device) -> Result {
+    LEDGER.lock().trim(Some(device.ordinal()))
+}
+
+/// A figure of the memory of a device's graphs. They differ only in when their peaks were reset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gauge {
+    Used,
+    Reserved,
+}
+
+/// The bytes that a device's graphs hold.
+pub fn held(device: &Device) -> u64 {
+    LEDGER.lock().charged(device.ordinal())
+}
+
+/// The most that they have held.
+pub fn peak(device: &Device, gauge: Gauge) -> u64 {
+    let peak = LEDGER.lock().peaks.get(&(device.ordinal(), gauge)).copied();
+    held(device).max(peak.unwrap_or(0))
+}
+
+pub fn reset_peak(device: &Device, gauge: Gauge) {
+    LEDGER.lock().peaks.remove(&(device.ordinal(), gauge));
+}

@@ -1,0 +1,108 @@
+//! Resources of the program's whose lives graphs prolong.
+//!
+//! The program counts its references by hand. Graphs, and the snapshots that instances hold, have
+//! [`Reference`]s. When the last of either kind goes, the destructor is called on the thread for
+//! host functions.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Graph;
+use crate::engine::Work;
+use crate::platform::platform;
+use crate::{Result, Status};
+
+type Destructor = Box<dyn FnOnce(&Arc<UserObject>) + Send>;
+
+pub struct UserObject(Mutex<Counts>);
+
+struct Counts {
+    of_program: u64,
+    of_graphs: u64,
+    /// Until it is called.
+    destructor: Option<Destructor>,
+}
+
+impl UserObject {
+    /// An object to which the program has `count` references.
+    pub fn new(count: u32, destructor: Destructor) -> Result<Arc<UserObject>> {
+        let counts =
+            Counts { of_program: checked(count)?, of_graphs: 0, destructor: Some(destructor) };
+        Ok(Arc::new(UserObject(Mutex::new(counts))))
+    }
+
+    pub fn retain(&self, count: u32) -> Result {
+        self.0.lock().of_program += checked(count)?;
+        Ok(())
+    }
+
+    pub fn release(self: &Arc<Self>, count: u32) -> Result {
+        let mut counts = self.0.lock();
+        counts.of_program =
+            counts.of_program.checked_sub(checked(count)?).ok_or(Status::InvalidValue)?;
+        self.destroy_if_unused(&mut counts);
+        Ok(())
+    }
+
+    fn destroy_if_unused(self: &Arc<Self>, counts: &mut Counts) {
+        let unused = counts.of_program + counts.of_graphs == 0;
+        if let Some(destructor) = counts.destructor.take_if(|_| unused) {
+            let object = self.clone();
+            platform().engine.submit(0, Work::Callback(Box::new(move || destructor(&object))), &[]);
+        }
+    }
+}
+
+fn checked(count: u32) -> Result<u64> {
+    Status::InvalidValue.unless(count.cast_signed() > 0).map(|()| count.into())
+}
+
+/// All of one graph's references to one object.
+pub(super) struct Reference {
+    object: Arc<UserObject>,
+    count: u64,
+}
+
+impl Reference {
+    fn new(object: &Arc<UserObject>, count: u64) -> Reference {
+        object.0.lock().of_graphs += 1;
+        Reference { object: object.clone(), count }
+    }
+}
+
+impl Clone for Reference {
+    fn clone(&self) -> Reference {
+        Reference::new(&self.object, self.count)
+    }
+}
+
+impl Drop for Reference {
+    fn drop(&mut self) {
+        let mut counts = self.object.0.lock();
+        counts.of_graphs -= 1;
+        self.object.destroy_if_unused(&mut counts);
+    }
+}
+
+impl Graph {
+    /// Takes `count` new references to an object.
+    pub fn retain(&self, object: &Arc<UserObject>, count: u32) -> Result {
+        let (references, count) = (&mut self.state.lock().references, checked(count)?);
+        match references.iter_mut().find(|it| Arc::ptr_eq(&it.object, object)) {
+            Some(reference) => reference.count += count,
+            None => references.push(Reference::new(object, count)),
+        }
+        Ok(())
+    }
+
+    /// Gives up `count` of its references to an object.
+    pub fn release(&self, object: &Arc<UserObject>, count: u32) -> Result {
+        let (references, count) = (&mut self.state.lock().references, checked(count)?);
+        let held =
+            references.iter_mut().find(|it| Arc::ptr_eq(&it.object, object) && it.count >= count);
+        held.ok_or(Status::InvalidValue)?.count -= count;
+        references.retain(|reference| reference.count > 0);
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Kernel nodes, and their attributes.
+
+use std::sync::Arc;
+
+use rouge_device::graph::{KernelNode, Node, Operation};
+use rouge_device::{Context, Function, Launch, LaunchConfig, Result, Status};
+
+use super::nodes::{Parameters, add, get, set, set_in_instance};
+use crate::api::function::{function, kernel};
+use crate::api::launch::{Dim3, Pointers, arguments};
+use crate::api::registration::host_address;
+use crate::api::stream::AttributeValue;
+use crate::ffi::{Array, Call, Handle, Out};
+
+/// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`
+const COOPERATIVE: u32 = 2;
+/// The other launch attributes that a node has.
+const HINTS: [u32; 9] = [1, 4, 5, 8, 9, 10, 11, 13, 14];
+
+/// `cudaKernelNodeParams`, and the first `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Plain {
+    function: Handle<Function>,
+    grid: Dim3,
+    block: Dim3,
+    dynamic_shared: u32,
+    params: Pointers,
+    extra: Pointers,
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS`. With no function, it names a kernel and a context.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct WithKernel {
+    plain: Plain,
+    kernel: Handle<Function>,
+    context: Handle<Context>,
+}
+
+mirrors! {
+    Plain { == "cudaKernelNodeParams" | "CUDA_KERNEL_NODE_PARAMS_v1", dynamic_shared = "sharedMemBytes", extra = "extra" }
+    WithKernel { == "CUDA_KERNEL_NODE_PARAMS", kernel = "kern", context = "ctx" }
+}
+
+exports! {
+    cuGraphAddKernelNode | cudaGraphAddKernelNode => add::<Plain>,
+    cuGraphKernelNodeGetParams | cudaGraphKernelNodeGetParams => get::<Plain>,
+    cuGraphKernelNodeSetParams | cudaGraphKernelNodeSetParams => set::<Plain>,
+    cuGraphExecKernelNodeSetParams | cudaGraphExecKernelNodeSetParams => set_in_instance::<Plain>,
+    cuGraphAddKernelNode_v2 => add::<WithKernel>,
+    cuGraphKernelNodeGetParams_v2 => get::<WithKernel>,
+    cuGraphKernelNodeSetParams_v2 => set::<WithKernel>,
+    cuGraphExecKernelNodeSetParams_v2 => set_in_instance::<WithKernel>,
+    cuGraphKernelNodeGetAttribute | cudaGraphKernelNodeGetAttribute => get_attribute,
+    cuGraphKernelNodeSetAttribute | cudaGraphKernelNodeSetAttribute => set_attribute,
+    cuGraphKernelNodeCopyAttributes | cudaGraphKernelNodeCopyAttributes => copy_attributes,
+}
+
+impl Plain {
+    fn calling(&self, function: Arc<Function>) -> Result<Operation> {
+        let (Dim3(grid), Dim3(block), dynamic_shared) =
+            (self.grid, self.block, self.dynamic_shared.into());
+        let config = LaunchConfig { grid, block, dynamic_shared, cooperative: false };
+        let arguments = arguments(function.kernel(), self.params, self.extra)?;
+        Ok(Operation::Kernel(KernelNode::new(Launch::new(function, config, arguments)?)))
+    }
+}
+
+impl Parameters for Plain {
+    fn operation(&self) -> Result<Operation> {
+        self.calling(function(self.function)?)
+    }
+
+    /// The runtime names a kernel by its host address, if it has one.
+    fn of(operation: &Operation) -> Option<Plain> {
+        let Operation::Kernel(node) = operation else { return None };
+        let (function, config) = (node.launch().function(), node.launch().config());
+        let on_host = Call::is_runtime().then(|| host_address(function.kernel())).flatten();
+        Some(Plain {
+            function: on_host.map_or_else(|| Handle::new(function), Handle::cast),
+            grid: Dim3(config.grid),
+            block: Dim3(config.block),
+            dynamic_shared: config.dynamic_shared as u32,
+            params: Array::of(node.arguments()).cast(),
+            extra: Array::NULL,
+        })
+    }
+}
+
+impl Parameters for WithKernel {
+    fn operation(&self) -> Result<Operation> {
+        if self.plain.function.0 != 0 {
+            return self.plain.operation();
+        }
+        Status::InvalidValue.unless(self.kernel.0 != 0)?;
+        let context = self.context.find().map_or_else(crate::current::context, Ok)?;
+        self.plain.calling(kernel(self.kernel)?.function(&context)?)
+    }
+
+    fn of(operation: &Operation) -> Option<WithKernel> {
+        let Operation::Kernel(node) = operation else { return None };
+        let function = node.launch().function();
+        let (kernel, context) =
+            (Handle::new(function.kernel()).cast(), Handle::of(function.context()));
+        Some(WithKernel { plain: Plain::of(operation)?, kernel, context })
+    }
+}
+
+fn kernel_node(node: &Node) -> Result<KernelNode> {
+    let Operation::Kernel(kernel) = node.operation()? else {
+        return Err(Status::InvalidValue.into());
+    };
+    Ok(kernel)
+}
+
+fn get_attribute(node: Arc<Node>, id: u32, out: Out<AttributeValue>) -> Result {
+    let kernel = kernel_node(&node)?;
+    let mut value = kernel.attributes.get(&id).copied().unwrap_or_default();
+    match id {
+        COOPERATIVE => value[0] = kernel.launch().config().cooperative.into(),
+        _ => Status::InvalidValue.unless(HINTS.contains(&id))?,
+    }
+    out.set(value)
+}
+
+fn set_attribute(node: Arc<Node>, id: u32, value: &AttributeValue) -> Result {
+    node.change_kernel(|kernel| {
+        if id == COOPERATIVE {
+            return kernel.set_cooperative(value[0] as u32 != 0);
+        }
+        Status::InvalidValue.unless(HINTS.contains(&id))?;
+        kernel.attributes.insert(id, *value);
+        Ok(())
+    })
+}
+
+fn copy_attributes(to: Arc<Node>, from: Arc<Node>) -> Result {
+    let from = kernel_node(&from)?;
+    to.change_kernel(|kernel| {
+        kernel.attributes.clone_from(&from.attributes);
+        kernel.set_cooperative(from.launch().config().cooperative)
+    })
+}

@@ -1,0 +1,225 @@
+//! What every kind of node has in common, and the simpler kinds.
+//!
+//! A kind's C structure is its [`Parameters`]. From that come its four functions: [`add`], [`get`],
+//! [`set`] and [`set_in_instance`].
+
+use std::any::Any;
+use std::sync::Arc;
+
+use rouge_device::graph::{Description, Graph, Instance, Node, Operation};
+use rouge_device::{Context, Event, Result, Status};
+
+use super::edges::{Nodes, neighbours};
+use crate::api::check_flags;
+use crate::api::stream::{HostFn, MemoryOperation};
+use crate::ffi::{Array, Handle, Out};
+
+/// A structure that describes a node.
+pub trait Parameters: Sized {
+    fn operation(&self) -> Result<Operation>;
+
+    /// None if the operation is of another kind.
+    fn of(operation: &Operation) -> Option<Self>;
+}
+
+/// The handler that adds a node, given a function that makes its operation from further arguments.
+macro_rules! adding {
+    ($make:expr $(, $arg:ident)*) => {
+        |out, graph, after, count $(, $arg)*| {
+            $crate::api::graph::nodes::add_operation(out, graph, after, count, $make($($arg),*)?)
+        }
+    };
+}
+
+/// As [`adding!`], for the handler that changes a node in its graph.
+macro_rules! setting {
+    ($make:expr $(, $arg:ident)*) => {
+        |node: std::sync::Arc<rouge_device::graph::Node> $(, $arg)*| node.set_operation($make($($arg),*)?)
+    };
+}
+
+/// As [`adding!`], for the handler that changes a node in an instance.
+macro_rules! updating {
+    ($make:expr $(, $arg:ident)*) => {
+        |instance: std::sync::Arc<rouge_device::graph::Instance>,
+         node: std::sync::Arc<rouge_device::graph::Node> $(, $arg)*| {
+            instance.set_operation(&node, $make($($arg),*)?)
+        }
+    };
+}
+
+/// `CUDA_HOST_NODE_PARAMS`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Host {
+    function: Option<HostFn>,
+    data: u64,
+}
+
+/// `CUDA_BATCH_MEM_OP_NODE_PARAMS`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Batch {
+    context: Handle<Context>,
+    count: u32,
+    operations: Array<MemoryOperation>,
+    flags: u32,
+}
+
+mirrors! {
+    Host { == "CUDA_HOST_NODE_PARAMS" | "cudaHostNodeParams", data = "userData" }
+    Batch { == "CUDA_BATCH_MEM_OP_NODE_PARAMS", count = "count", operations = "paramArray", flags = "flags" }
+}
+
+exports! {
+    cuGraphNodeGetType | cudaGraphNodeGetType => |node: Arc<Node>, out: Out<u32>| out.set(node.operation()?.kind() as u32),
+    cuGraphAddEmptyNode | cudaGraphAddEmptyNode => |out, graph, after, count| add_operation(out, graph, after, count, Operation::Empty),
+
+    cuGraphAddHostNode | cudaGraphAddHostNode => add::<Host>,
+    cuGraphHostNodeGetParams | cudaGraphHostNodeGetParams => get::<Host>,
+    cuGraphHostNodeSetParams | cudaGraphHostNodeSetParams => set::<Host>,
+    cuGraphExecHostNodeSetParams | cudaGraphExecHostNodeSetParams => set_in_instance::<Host>,
+
+    cuGraphAddBatchMemOpNode => add::<Batch>,
+    cuGraphBatchMemOpNodeGetParams => get::<Batch>,
+    cuGraphBatchMemOpNodeSetParams => set::<Batch>,
+    cuGraphExecBatchMemOpNodeSetParams => set_in_instance::<Batch>,
+
+    cuGraphAddChildGraphNode | cudaGraphAddChildGraphNode => adding!(child, graph_to_copy),
+    cuGraphChildGraphNodeGetGraph | cudaGraphChildGraphNodeGetGraph => get_child,
+    cuGraphExecChildGraphNodeSetParams | cudaGraphExecChildGraphNodeSetParams => updating!(child, graph_to_copy),
+
+    cuGraphAddEventRecordNode | cudaGraphAddEventRecordNode => adding!(record, event),
+    cuGraphEventRecordNodeGetEvent | cudaGraphEventRecordNodeGetEvent => get_event::<true>,
+    cuGraphEventRecordNodeSetEvent | cudaGraphEventRecordNodeSetEvent => setting!(record, event),
+    cuGraphExecEventRecordNodeSetEvent | cudaGraphExecEventRecordNodeSetEvent => updating!(record, event),
+
+    cuGraphAddEventWaitNode | cudaGraphAddEventWaitNode => adding!(wait, event),
+    cuGraphEventWaitNodeGetEvent | cudaGraphEventWaitNodeGetEvent => get_event::<false>,
+    cuGraphEventWaitNodeSetEvent | cudaGraphEventWaitNodeSetEvent => setting!(wait, event),
+    cuGraphExecEventWaitNodeSetEvent | cudaGraphExecEventWaitNodeSetEvent => updating!(wait, event),
+}
+
+pub fn add_operation(
+    out: Out<Handle<Node>>,
+    graph: Arc<Graph>,
+    after: Nodes,
+    count: usize,
+    operation: Operation,
+) -> Result {
+    out.set(Handle::new(&graph.add(operation, &neighbours(after, Array::NULL, count)?)?))
+}
+
+/// The operation that the structure at this address describes.
+pub fn decode<P: Parameters>(parameters: Array<P>) -> Result<Operation> {
+    parameters.take(1)?[0].operation()
+}
+
+pub fn add<P: Parameters>(
+    out: Out<Handle<Node>>,
+    graph: Arc<Graph>,
+    after: Nodes,
+    count: usize,
+    parameters: Array<P>,
+) -> Result {
+    add_operation(out, graph, after, count, decode(parameters)?)
+}
+
+pub fn get<P: Parameters>(node: Arc<Node>, out: Out<P>) -> Result {
+    out.set(P::of(&node.operation()?).ok_or(Status::InvalidValue)?)
+}
+
+pub fn set<P: Parameters>(node: Arc<Node>, parameters: Array<P>) -> Result {
+    node.set_operation(decode(parameters)?)
+}
+
+pub fn set_in_instance<P: Parameters>(
+    instance: Arc<Instance>,
+    node: Arc<Node>,
+    parameters: Array<P>,
+) -> Result {
+    instance.set_operation(&node, decode(parameters)?)
+}
+
+/// What a description holds, if that is a `T`.
+pub fn described<T: Any + Copy>(description: &Description) -> Option<T> {
+    description.downcast_ref().copied()
+}
+
+/// The operation that calls a `CUhostFn`, unless the context has failed.
+pub fn host_operation(function: HostFn, data: u64) -> Operation {
+    let call = move |failure: Option<Status>| {
+        if failure.is_none() {
+            // SAFETY: the program asked for this call.
+            unsafe { function(data) }
+        }
+    };
+    Operation::Host(Arc::new(call), Arc::new(Host { function: Some(function), data }))
+}
+
+impl Parameters for Host {
+    fn operation(&self) -> Result<Operation> {
+        Ok(host_operation(self.function.ok_or(Status::InvalidValue)?, self.data))
+    }
+
+    fn of(operation: &Operation) -> Option<Host> {
+        let Operation::Host(_, description) = operation else { return None };
+        described(description)
+    }
+}
+
+/// The operation that writes and waits for words.
+pub fn batch_operation(
+    context: Handle<Context>,
+    operations: &[MemoryOperation],
+) -> Result<Operation> {
+    let commands = operations.iter().filter_map(|operation| operation.command().transpose());
+    Ok(Operation::Batch(commands.collect::<Result<_>>()?, Arc::new((context, operations.to_vec()))))
+}
+
+impl Parameters for Batch {
+    fn operation(&self) -> Result<Operation> {
+        check_flags(self.flags, 0)?;
+        batch_operation(self.context, self.operations.take(self.count as usize)?)
+    }
+
+    fn of(operation: &Operation) -> Option<Batch> {
+        let Operation::Batch(_, description) = operation else { return None };
+        let (context, all): &(Handle<Context>, Vec<MemoryOperation>) =
+            description.downcast_ref()?;
+        Some(Batch {
+            context: *context,
+            count: all.len() as u32,
+            operations: Array::of(all),
+            flags: 0,
+        })
+    }
+}
+
+pub fn child(graph: Arc<Graph>) -> Result<Operation> {
+    graph.duplicate().map(Operation::Child)
+}
+
+fn get_child(node: Arc<Node>, out: Out<Handle<Graph>>) -> Result {
+    let Operation::Child(graph) = node.operation()? else {
+        return Err(Status::InvalidValue.into());
+    };
+    out.set(Handle::new(&graph))
+}
+
+pub fn record(event: Handle<Event>) -> Result<Operation> {
+    Ok(Operation::Record(event.find().ok_or(Status::InvalidValue)?))
+}
+
+pub fn wait(event: Handle<Event>) -> Result<Operation> {
+    Ok(Operation::Wait(event.find().ok_or(Status::InvalidValue)?))
+}
+
+fn get_event<const RECORD: bool>(node: Arc<Node>, out: Out<Handle<Event>>) -> Result {
+    match (node.operation()?, RECORD) {
+        (Operation::Record(event), true) | (Operation::Wait(event), false) => {
+            out.set(Handle::of(&event))
+        }
+        _ => Err(Status::InvalidValue.into()),
+    }
+}

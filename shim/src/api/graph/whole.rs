@@ -1,0 +1,104 @@
+//! Graphs as a whole: making, copying, drawing and destroying them, and what they hold besides nodes.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use rouge_device::graph::{Graph, Node, UserObject, Variable, capture};
+use rouge_device::{Result, Status};
+
+use crate::api::check_flags;
+use crate::api::stream::HostFn;
+use crate::current;
+use crate::ffi::{Handle, Out};
+
+exports! {
+    cuGraphCreate | cudaGraphCreate => create,
+    cuGraphClone | cudaGraphClone => |out: Out<_>, graph: Arc<Graph>| out.set(Handle::new(&graph.duplicate()?)),
+    cuGraphNodeFindInClone | cudaGraphNodeFindInClone => find_in_clone,
+    cuGraphDestroy | cudaGraphDestroy => destroy,
+    cuGraphDestroyNode | cudaGraphDestroyNode => destroy_node,
+    cuGraphDebugDotPrint | cudaGraphDebugDotPrint => draw,
+    cudaGraphConditionalHandleCreate => create_variable,
+    cuGraphConditionalHandleCreate | cudaGraphConditionalHandleCreate_v2 => |out, graph, _context: usize, default, flags| {
+        create_variable(out, graph, default, flags)
+    },
+
+    cuUserObjectCreate | cudaUserObjectCreate => create_object,
+    cuUserObjectRetain | cudaUserObjectRetain => |object: Arc<UserObject>, count: u32| object.retain(count),
+    cuUserObjectRelease | cudaUserObjectRelease => |object: Arc<UserObject>, count: u32| object.release(count),
+    cuGraphRetainUserObject | cudaGraphRetainUserObject => retain_object,
+    cuGraphReleaseUserObject | cudaGraphReleaseUserObject => release_object,
+}
+
+fn create(out: Out<Handle<Graph>>, flags: u32) -> Result {
+    current::platform()?;
+    check_flags(flags, 0)?;
+    out.set(Handle::new(&Graph::new()))
+}
+
+fn find_in_clone(out: Out<Handle<Node>>, original: Arc<Node>, clone: Arc<Graph>) -> Result {
+    out.set(Handle::new(&clone.clone_of(&original)?))
+}
+
+fn destroy(graph: Arc<Graph>) -> Result {
+    capture::check_not_captured_into(&graph)?;
+    Status::InvalidValue.unless(!graph.is_embedded())?;
+    forget(&graph);
+    Ok(())
+}
+
+/// Makes the handles of a graph, and of all that is in it, invalid. Not all have been given out.
+pub fn forget(graph: &Arc<Graph>) {
+    graph.nodes().iter().for_each(|node| _ = Handle::of(node).take());
+    graph.children().iter().for_each(forget);
+    _ = Handle::of(graph).take();
+}
+
+fn destroy_node(node: Arc<Node>) -> Result {
+    let operation = node.operation()?;
+    node.remove()?;
+    operation.graphs().iter().for_each(forget);
+    Handle::of(&node).take().map(drop)
+}
+
+fn draw(graph: Arc<Graph>, path: &CStr, flags: u32) -> Result {
+    let path = OsStr::from_bytes(path.to_bytes());
+    std::fs::write(path, graph.to_dot(flags != 0))
+        .map_err(|error| Status::OperatingSystem.because(format!("{}: {error}", path.display())))
+}
+
+fn create_variable(out: Out<u64>, graph: Arc<Graph>, default: u32, flags: u32) -> Result {
+    const ASSIGN_DEFAULT: u32 = 1;
+    check_flags(flags, ASSIGN_DEFAULT.into())?;
+    out.set(Variable::new(&graph, (flags == ASSIGN_DEFAULT).then_some(default)).handle())
+}
+
+fn create_object(
+    out: Out<Handle<UserObject>>,
+    data: u64,
+    destroy: HostFn,
+    count: u32,
+    flags: u32,
+) -> Result {
+    const NO_DESTRUCTOR_SYNC: u32 = 1;
+    current::platform()?;
+    Status::InvalidValue.unless(flags == NO_DESTRUCTOR_SYNC)?;
+    let destructor = move |object: &Arc<UserObject>| {
+        _ = Handle::of(object).take();
+        // SAFETY: the program asked for this call.
+        unsafe { destroy(data) }
+    };
+    out.set(Handle::new(&UserObject::new(count, Box::new(destructor))?))
+}
+
+fn retain_object(graph: Arc<Graph>, object: Arc<UserObject>, count: u32, flags: u32) -> Result {
+    const MOVE: u32 = 1;
+    check_flags(flags, MOVE.into())?;
+    graph.retain(&object, count)?;
+    if flags == MOVE { object.release(count) } else { Ok(()) }
+}
+
+fn release_object(graph: Arc<Graph>, object: Arc<UserObject>, count: u32) -> Result {
+    graph.release(&object, count)
+}
