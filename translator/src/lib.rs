@@ -1,4 +1,8 @@
-//! A PTX module to machine code.
+//! A PTX module to machine code. This crate does no I/O.
+//!
+//! [`front`] lowers a kernel to thread [`ir`], with each instruction's meaning from [`isa`]. The
+//! [`pipeline`] optimises and vectorises that, and a [`backend`] spells the result. The [`runtime`]
+//! runs a block, of compiled code that keeps to the [`abi`] or in the interpreter.
 
 pub mod abi;
 pub mod backend;

@@ -24,9 +24,12 @@ mod width;
 pub use cuts::split_blocks;
 pub use shapes::{Group, Premises, Shapes};
 
-use self::cuts::{Cut, Cuts};
+use std::fmt;
+
+use self::cuts::{Cut, Cuts, Entry};
 use self::region::Region;
 use self::state::State;
+use self::width::Geometry;
 use crate::abi::{Layout, WARP, Wait, WaitKind};
 use crate::ir::{Function, Op};
 use crate::passes::cfg::Cfg;
@@ -83,22 +86,22 @@ pub fn vectorise(
         (region, geometry)
     };
     let regions: Vec<_> = members.iter().map(region).collect();
-    dump(
-        "regions",
-        &std::fmt::from_fn(|f| {
-            regions.iter().zip(&cuts.entries).enumerate().try_for_each(
-                |(number, ((region, geometry), entry))| {
-                    writeln!(
-                        f,
-                        "; region {number}, at {}: {:?}, {geometry:?}\n{}",
-                        entry.block, entry.cut, region.func
-                    )
-                },
-            )
-        }),
-    );
+    dump("regions", &fmt::from_fn(|f| list_regions(f, cuts, &regions)));
     let hoist = if regions.len() == 1 { Hoist::Always } else { Hoist::WithinOutermost };
     (schedule::assemble(&kernel, &regions, target.is_llvm && size > cuts::MAX_REGION), hoist)
+}
+
+fn list_regions(
+    f: &mut fmt::Formatter,
+    cuts: &Cuts,
+    regions: &[(Region, Geometry)],
+) -> fmt::Result {
+    for (number, (entry, (region, geometry))) in cuts.entries.iter().zip(regions).enumerate() {
+        let (Entry { block, cut, .. }, Geometry { width, row, .. }) = (entry, geometry);
+        writeln!(f, "; region {number}, from {block} ({cut:?}): {width} lanes in rows of {row}")?;
+        writeln!(f, "{}", region.func)?;
+    }
+    Ok(())
 }
 
 /// Tells the runtime of the kernel's routines and waits.

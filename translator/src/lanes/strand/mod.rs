@@ -10,6 +10,7 @@ mod leads;
 mod memory;
 mod prefetch;
 mod routines;
+mod runs;
 mod scattered;
 mod tree;
 mod vectors;

@@ -5,6 +5,7 @@
 //! derivative by the loop's counter, or by `ctaid.x`, is a uniform value. A wrong guess is harmless.
 
 use super::Strand;
+use super::runs::Run;
 use crate::ir::{Access, Binary, Block, Convert, Def, Op, Scalar, Special, Value};
 use crate::passes::loops;
 
@@ -15,8 +16,10 @@ const CACHE_LINE: usize = 64;
 const DEPTH: u32 = 10;
 
 impl Strand<'_> {
-    /// For an access at `address` to `span` bytes from each of `starts`.
-    pub(super) fn prefetch(&mut self, address: Value, access: Access, starts: &[Value], span: i64) {
+    /// For a run at `address`, whose rows are at `starts`.
+    pub(super) fn prefetch(&mut self, address: Value, run: Run, starts: &[Value]) {
+        let access = run.access;
+        let span = run.spacing * run.length * i64::from(access.bytes);
         if !self.geometry.target.is_llvm || access.space.is_window() || span <= 0 {
             return;
         }
