@@ -162,7 +162,7 @@ attributes! {
     HandleTypeWin32HandleSupported = 104 => 0,
     HandleTypeWin32KmtHandleSupported = 105 => 0,
     MaxBlocksPerMultiprocessor = 106 => SM_BLOCKS,
-    GenericCompressionSupported = 107 => 0,
+    GenericCompressionSupported = 107 => 1,
     MaxPersistingL2CacheSize = 108 => 3 << 20,
     MaxAccessPolicyWindowSize = 109 => (128 << 20) - 4096,
     GpuDirectRdmaWithCudaVmmSupported = 110 => 0,

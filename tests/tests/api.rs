@@ -107,6 +107,8 @@ cases!(
     blocks_meet,
     kernels_fill_and_copy,
     odd_thread,
+    compression_is_kept,
+    pool_pointer_at_odd_address,
     symbol_versions
 );
 

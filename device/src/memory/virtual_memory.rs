@@ -26,6 +26,8 @@ pub struct Physical {
     pub kind: Kind,
     /// Whether it was made to be given to other processes.
     pub exportable: bool,
+    /// Whether the program let it be compressed, which on a GPU changes only its speed.
+    pub compressible: bool,
     /// How many times the program holds its handle.
     pub holders: Mutex<u32>,
     /// None if another process made it.
@@ -47,6 +49,7 @@ impl Physical {
             device,
             kind,
             exportable,
+            compressible: false,
             holders: 0.into(),
             _charge: charge,
         })
@@ -63,9 +66,15 @@ impl Physical {
             device,
             kind: Kind::Device,
             exportable: true,
+            compressible: false,
             holders: 0.into(),
             _charge: None,
         })
+    }
+
+    /// The same, with leave to compress it or without.
+    pub fn compressible(self, compressible: bool) -> Physical {
+        Physical { compressible, ..self }
     }
 
     /// A new descriptor for it.

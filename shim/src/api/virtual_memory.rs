@@ -24,7 +24,9 @@ pub struct AllocationProperties {
     pub allocation_type: u32,
     pub handle_types: u32,
     pub location: MemLocation,
-    _rest: [u64; 2],
+    _win32_metadata: u64,
+    compression: u8,
+    _other_flags: [u8; 7],
 }
 
 /// `CUmemAccessDesc`
@@ -48,7 +50,8 @@ handled!(Physical => InvalidValue);
 
 mirrors! {
     AllocationProperties {
-        == "CUmemAllocationProp", handle_types = "requestedHandleTypes", location = "location"
+        == "CUmemAllocationProp", handle_types = "requestedHandleTypes", location = "location",
+        compression = "allocFlags"
     }
     AccessDescription { == "CUmemAccessDesc" | "cudaMemAccessDesc", flags = "flags" }
 }
@@ -85,7 +88,8 @@ fn create(
     Status::InvalidValue.unless(properties.allocation_type == PINNED)?;
     Status::NotSupported.unless(properties.handle_types <= FILE_DESCRIPTOR)?;
     let (device, kind) = properties.location.place()?;
-    retain(out, &Arc::new(Physical::new(size, device, kind, properties.handle_types != 0)?))
+    let physical = Physical::new(size, device, kind, properties.handle_types != 0)?;
+    retain(out, &Arc::new(physical.compressible(properties.compression != 0)))
 }
 
 fn retain(out: Out<Handle<Physical>>, physical: &Arc<Physical>) -> Result {
@@ -105,7 +109,9 @@ fn properties(out: Out<AllocationProperties>, physical: Arc<Physical>) -> Result
         allocation_type: PINNED,
         handle_types: if physical.exportable { FILE_DESCRIPTOR } else { 0 },
         location: MemLocation::encode(Some(physical.kind.location(physical.device))),
-        _rest: [0; 2],
+        _win32_metadata: 0,
+        compression: physical.compressible.into(),
+        _other_flags: [0; 7],
     })
 }
 

@@ -187,6 +187,47 @@ void symbol_versions() {
     }
 }
 
+void compression_is_kept() {
+    MUST(cudaFree(nullptr));
+    // This program is not linked to the driver.
+    auto create = (decltype(&cuMemCreate))dlsym(RTLD_DEFAULT, "cuMemCreate");
+    auto describe = (decltype(&cuMemGetAllocationPropertiesFromHandle))dlsym(RTLD_DEFAULT,
+        "cuMemGetAllocationPropertiesFromHandle");
+    for (auto compression : {CU_MEM_ALLOCATION_COMP_NONE, CU_MEM_ALLOCATION_COMP_GENERIC}) {
+        CUmemAllocationProp asked = {CU_MEM_ALLOCATION_TYPE_PINNED}, given;
+        asked.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+        asked.allocFlags.compressionType = compression;
+        CUmemGenericAllocationHandle memory;
+        MUST(create(&memory, 2 << 20, &asked, 0));
+        MUST(describe(&given, memory));
+        MUST(given.allocFlags.compressionType != compression);
+    }
+}
+
+// What names a pool's allocation is an array of bytes, and so may lie at an odd address.
+void pool_pointer_at_odd_address() {
+    int channel[2];
+    struct alignas(8) { char padding; cudaMemPoolPtrExportData data; } message;
+    cudaMemPool_t pool;
+    int *number;
+    MUST(pipe(channel));
+    pid_t importer = spawn([&] {
+        close(channel[1]);
+        MUST(read(channel[0], &message, sizeof message) != sizeof message);
+        MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+        MUST(cudaMemPoolImportPointer((void **)&number, pool, &message.data));
+        MUST(fetch(number) != 0x07070707);
+    });
+    MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+    MUST(cudaMallocAsync(&number, sizeof *number, pool, 0));
+    MUST(cudaMemset(number, 7, sizeof *number));
+    MUST(cudaDeviceSynchronize());
+    MUST(cudaMemPoolExportPointer(&message.data, number));
+    MUST(write(channel[1], &message, sizeof message) != sizeof message);
+    int status;
+    MUST(waitpid(importer, &status, 0) != importer || status);
+}
+
 int main(int, char **arguments) {
 #define CASE(function) {#function, function}
     std::map<std::string, void (*)()> cases = {
@@ -194,6 +235,7 @@ int main(int, char **arguments) {
         CASE(stale_handles),         CASE(memory_runs_out),      CASE(pools_reuse_in_order),
         CASE(blocks_meet),           CASE(odd_thread),           CASE(unsupported_twice),
         CASE(symbol_versions),       CASE(handler_put_back),     CASE(kernels_fill_and_copy),
+        CASE(compression_is_kept),   CASE(pool_pointer_at_odd_address),
     };
     cases.at(arguments[1])();
 }
