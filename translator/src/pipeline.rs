@@ -6,8 +6,8 @@ use crate::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use crate::ir::{self, Function};
 use crate::passes::number::{self, Hoist};
 use crate::passes::{
-    chains, dead, expand, flow, induction, locals, loops, nans, neighbours, promote, reducible,
-    specialise, ssa, windows,
+    chains, dead, expand, flow, induction, locals, loops, matrices, nans, neighbours, promote,
+    reducible, specialise, ssa, windows,
 };
 use crate::{isa, lanes};
 
@@ -86,6 +86,7 @@ pub fn vectorise(
     loops::run(f);
     induction::run(f);
     optimise(f, Hoist::Never);
+    matrices::run(f);
     lanes::split_blocks(f);
     loops::run(f);
     neighbours::run(f);

@@ -12,6 +12,7 @@ pub mod induction;
 mod linear;
 pub mod locals;
 pub mod loops;
+pub mod matrices;
 pub mod nans;
 pub mod neighbours;
 pub mod number;

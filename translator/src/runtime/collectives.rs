@@ -3,7 +3,10 @@
 //! The first argument is always each lane's member mask. The lanes that are there may hold several
 //! groups, and each lane sees only its own. But as on a GPU, a shuffle reads any lane that is there.
 
+use smallvec::SmallVec;
+
 use super::matrix::Matrix;
+use super::matrix::batch::Batch;
 use super::{lanes, lanes_with};
 use crate::abi::{Row, WARP};
 
@@ -15,10 +18,14 @@ pub(super) enum WarpRoutine {
     MatchAll,
     Reduce(fn(u32, u32) -> u32),
     Matrix(Box<Matrix>),
+    Batch(Batch),
 }
 
 impl WarpRoutine {
     pub fn named(name: &str) -> Option<WarpRoutine> {
+        if let Some(batch) = Batch::named(name) {
+            return Some(WarpRoutine::Batch(batch));
+        }
         if let Some(matrix) = Matrix::parse(name) {
             return matrix.ok().map(Box::new).map(WarpRoutine::Matrix);
         }
@@ -50,7 +57,12 @@ impl WarpRoutine {
         match self {
             WarpRoutine::Sync => {}
             // SAFETY: the caller's promise.
-            WarpRoutine::Matrix(matrix) => unsafe { matrix.run(&args[1..], results) },
+            WarpRoutine::Batch(batch) => unsafe { batch.run(&args[1..], results) },
+            WarpRoutine::Matrix(matrix) => {
+                let sources: SmallVec<[&Row; 32]> = args[1..].iter().collect();
+                // SAFETY: the caller's promise.
+                unsafe { matrix.run(&sources, results) }
+            }
             WarpRoutine::Shuffle => each_lane(results, present, |lane| {
                 let source = args[2][lane] % u64::from(WARP);
                 if present >> source & 1 == 1 { args[1][source as usize] as u32 } else { 0 }

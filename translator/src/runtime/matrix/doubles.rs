@@ -19,7 +19,7 @@ fn factors<'a>(
     register: usize,
 ) -> impl Iterator<Item = (&'a Row, &'a Row)> {
     let a = rows.a[register / 2..].iter().step_by(product.a.outer / LINES);
-    a.zip(&rows.b[..product.b.registers()])
+    a.copied().zip(rows.b[..product.b.registers()].iter().copied())
 }
 
 /// The lanes of A and of B that have the `k`th factors, of four, for a lane of D.

@@ -136,11 +136,11 @@ impl Fragment {
 
     /// Unpacks the 16 lines from `first` on. Each element has others above its own bits.
     #[inline(always)]
-    pub fn unpack<S: Simd>(&self, simd: S, rows: &[Row], first: usize, columns: &mut [Column<S>]) {
+    pub fn unpack<S: Simd>(&self, simd: S, rows: &[&Row], first: usize, columns: &mut [Column<S>]) {
         let (bits, count) = (self.element.bits(), self.element.per_register());
         for pair in self.pairs(first) {
-            let upper = register::read(simd, &rows[pair.upper]);
-            let lower = register::read(simd, &rows[pair.lower.unwrap_or(pair.upper)]);
+            let upper = register::read(simd, rows[pair.upper]);
+            let lower = register::read(simd, rows[pair.lower.unwrap_or(pair.upper)]);
             let (upper, lower) = (upper.0.deinterleave(upper.1), lower.0.deinterleave(lower.1));
             let (even, odd) = (upper.0.deinterleave(lower.0), upper.1.deinterleave(lower.1));
             for index in 0..count {

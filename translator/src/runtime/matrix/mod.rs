@@ -1,12 +1,13 @@
 //! The tensor cores: `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 //!
-//! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic. The
-//! layouts that the ISA leaves open, and the rounding, are an H100's.
+//! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic, unless
+//! it is part of a [`batch`]. The layouts that the ISA leaves open, and the rounding, are an H100's.
 //!
 //! Whatever is generic over `Simd` is inlined into a `dispatch!`, which compiles it for each kind of
 //! CPU and picks one as it runs.
 
 mod accumulate;
+pub(crate) mod batch;
 mod doubles;
 mod float;
 mod fragment;
@@ -89,12 +90,12 @@ impl Matrix {
     ///
     /// # Safety
     /// It uses whatever addresses it is given.
-    pub(super) unsafe fn run(&self, args: &[Row], results: &mut [Row]) {
+    pub(super) unsafe fn run(&self, args: &[&Row], results: &mut [Row]) {
         // SAFETY: the caller's promise.
         unsafe { self.run_at(Level::new(), args, results) }
     }
 
-    unsafe fn run_at(&self, level: Level, args: &[Row], results: &mut [Row]) {
+    unsafe fn run_at(&self, level: Level, args: &[&Row], results: &mut [Row]) {
         match &self.0 {
             Operation::Product(product) => product.run(level, args, results),
             Operation::QuadPairs(product) => product.run(args, results),
@@ -107,7 +108,7 @@ impl Matrix {
                 dispatch!(level, simd => unsafe { tiles.run(simd, args, results) })
             }
             Operation::Transpose => dispatch!(level, simd => {
-                register::write(register::transpose(register::read(simd, &args[0])), &mut results[0]);
+                register::write(register::transpose(register::read(simd, args[0])), &mut results[0]);
             }),
         }
     }

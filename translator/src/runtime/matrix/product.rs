@@ -42,11 +42,11 @@ pub(super) enum Arithmetic {
 
 /// The registers of a product's sources.
 pub(super) struct Operands<'a> {
-    pub a: &'a [Row],
-    pub b: &'a [Row],
-    pub c: &'a [Row],
+    pub a: &'a [&'a Row],
+    pub b: &'a [&'a Row],
+    pub c: &'a [&'a Row],
     /// Where a sparse A's elements are, and the selector.
-    metadata: &'a [Row],
+    metadata: &'a [&'a Row],
 }
 
 /// Up to 16 rows of a product. `a` and `b` go by k, and may be spoilt. `c` goes by n, and becomes D.
@@ -84,7 +84,7 @@ impl Product {
         }
     }
 
-    pub fn run(&self, level: Level, args: &[Row], results: &mut [Row]) {
+    pub fn run(&self, level: Level, args: &[&Row], results: &mut [Row]) {
         let [first, second, _] = self.sources().map(Fragment::registers);
         let (c, metadata) = args[first + second..].split_at(self.c.registers());
         let (a, b) = if self.transposed { (&args[first..], args) } else { (args, &args[first..]) };

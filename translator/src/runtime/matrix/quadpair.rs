@@ -25,10 +25,10 @@ impl QuadPairs {
         [self.d.bits() / 4, 2, 2, self.c.bits() / 4]
     }
 
-    pub fn run(&self, args: &[Row], results: &mut [Row]) {
+    pub fn run(&self, args: &[&Row], results: &mut [Row]) {
         results.iter_mut().for_each(|row| row[..WARP as usize].fill(0));
         for first in (0..SECOND_QUAD).step_by(QUAD) {
-            let read = |rows: &[Row], element: Element, (lane, index): (usize, usize)| {
+            let read = |rows: &[&Row], element: Element, (lane, index): (usize, usize)| {
                 let bit = index * element.bits();
                 value(element, (rows[bit / 32][first + lane] >> (bit % 32)) as u32)
             };

@@ -38,7 +38,7 @@ fn run(mnemonic: &str, level: Level, (clear, set): (u64, u64)) -> (Vec<Vec<u64>>
         }
     }
     // SAFETY: the addresses and strides keep within `memory`.
-    unsafe { matrix.run_at(level, &args, &mut results) };
+    unsafe { matrix.run_at(level, &args.iter().collect::<Vec<_>>(), &mut results) };
     (results.iter().map(|row| row[..WARP as usize].to_vec()).collect(), memory)
 }
 

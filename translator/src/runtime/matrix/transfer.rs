@@ -32,7 +32,7 @@ impl Transfer {
 
     /// All lanes have the same address and stride.
     #[inline(always)]
-    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[Row], results: &mut [Row]) {
+    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[&Row], results: &mut [Row]) {
         let Fragment { element, run, ref origins, .. } = self.fragment;
         let (base, stride) = (args[0][0] as usize, args[args.len() - 1][0] as usize);
         // Distances are in bits, since elements may be less than a byte.
@@ -54,11 +54,11 @@ impl Transfer {
                     (Direction::Load, 8) => scattered.load::<S, u8>(simd, &mut results[register]),
                     (Direction::Load, 32) => scattered.load::<S, u32>(simd, &mut results[register]),
                     (Direction::Load, _) => scattered.load::<S, u64>(simd, &mut results[register]),
-                    (Direction::Store, _) if is_tile => tile.store(simd, &args[1 + register]),
+                    (Direction::Store, _) if is_tile => tile.store(simd, args[1 + register]),
                     (Direction::Store, 32) => {
-                        scattered.store(&args[1 + register], |bits| bits as u32)
+                        scattered.store(args[1 + register], |bits| bits as u32)
                     }
-                    (Direction::Store, _) => scattered.store(&args[1 + register], |bits| bits),
+                    (Direction::Store, _) => scattered.store(args[1 + register], |bits| bits),
                 }
             }
         }
@@ -79,7 +79,7 @@ pub(super) struct Tiles {
 
 impl Tiles {
     #[inline(always)]
-    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[Row], results: &mut [Row]) {
+    pub unsafe fn run<S: Simd>(&self, simd: S, args: &[&Row], results: &mut [Row]) {
         for (index, lines) in args[0].as_chunks::<LINES>().0[..self.count].iter().enumerate() {
             let tile =
                 Tile { lines: lines.map(|address| address as usize), transposed: self.transposed };
@@ -87,7 +87,7 @@ impl Tiles {
             unsafe {
                 match self.direction {
                     Direction::Load => tile.load(simd, &mut results[index]),
-                    Direction::Store => tile.store(simd, &args[1 + index]),
+                    Direction::Store => tile.store(simd, args[1 + index]),
                 }
             }
         }
