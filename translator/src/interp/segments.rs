@@ -9,6 +9,7 @@ use super::{Edge, End, Interpreter, Lanes, Register, Registers, Segment, Step};
 use crate::abi::{Layout, MAX_THREADS, Row, WARP, Wait, WaitKind};
 use crate::ir::{self, Block, Function, InstData, Op, Order, Scalar, Special, Terminator, Value};
 use crate::passes::cfg::Cfg;
+use crate::passes::loops;
 
 struct Cutter<'f> {
     func: &'f Function,
@@ -93,6 +94,7 @@ impl<'f> Cutter<'f> {
                 polling_loops.extend(cfg.loops_around(block));
             }
         }
+        polling_loops.extend(cfg.headers().filter(|&header| loops::only_reads(func, &cfg, header)));
         Cutter { func, cfg, starts, polling_loops, registers: SecondaryMap::new() }
     }
 

@@ -1,8 +1,8 @@
 //! Finds the loops that may be waiting for another thread, and so must let others run.
 //!
-//! A loop may wait if it reads what other threads write while it runs (a volatile or atomic read)
-//! and memory decides when it ends. A compare-and-swap that retries with the value it just saw
-//! does not wait: it fails only because someone else has succeeded.
+//! A loop may wait if it listens to other threads (by a volatile or atomic read, by a fence, or by
+//! doing nothing but read) and memory decides when it ends. A compare-and-swap that retries with
+//! the value it just saw does not wait: it fails only because someone else has succeeded.
 
 use cranelift_entity::EntitySet;
 
@@ -17,12 +17,14 @@ const READ_ONLY: [&str; 5] = ["tex", "tld4", "txq", "suld", "suq"];
 pub fn latches(func: &Function, cfg: &Cfg) -> Vec<Block> {
     let used = dead::used_values(func);
     let listens = |inst: &InstData| {
-        listens(func, inst) && inst.results.iter().any(|&result| used.contains(result))
+        inst.op == Op::Fence
+            || listens(func, inst) && inst.results.iter().any(|&result| used.contains(result))
     };
     let loops =
         cfg.headers().map(|header| Loop { func, cfg, header, latch: loops::ends(cfg, header)[1] });
     loops
-        .filter(|each| each.insts().any(listens) && !each.is_counted() && !each.is_lock_free())
+        .filter(|each| each.insts().any(listens) || loops::only_reads(func, cfg, each.header))
+        .filter(|each| !each.is_counted() && !each.is_lock_free())
         .map(|each| each.latch)
         .collect()
 }

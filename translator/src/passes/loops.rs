@@ -144,3 +144,10 @@ pub fn steps(
     }
     Some(steps)
 }
+
+/// Whether a loop, in any form, changes nothing. Only another thread can then end it.
+pub fn only_reads(func: &Function, cfg: &Cfg, header: Block) -> bool {
+    let mut insts = cfg.body(header).iter().flat_map(|&block| &func[block].insts);
+    let writes = |op| matches!(op, Op::Store(_) | Op::Atomic(..) | Op::Effect(_));
+    func[header].params.is_empty() && !insts.any(|&inst| writes(func[inst].op))
+}
