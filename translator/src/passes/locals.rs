@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
 
 use super::rewrite;
-use crate::abi::Layout;
+use crate::abi::{Layout, MAX_WIDTH};
 use crate::ir::{
     Access, Binary, Builder, Convert, Function, InstData, Op, Scalar, Space, Special, Value, Values,
 };
@@ -49,23 +49,26 @@ pub fn run(func: &mut Function, layout: &mut Layout) {
             Some(smallvec![b.constant(Scalar::B32, layout.local_size.into())])
         }
         Op::FromGeneric(Space::Local) => {
-            let (offset, frame) = (b.op(inst.op, &inst.args, Scalar::B32), frame(b, layout));
+            let (offset, frame) = (b.op(inst.op, &inst.args, Scalar::B32), own_frame(b, layout));
             Some(smallvec![b.binary(Binary::Sub, offset, frame)])
         }
         op if op != Op::ToGeneric(Space::Local) && op.access()?.space != Space::Local => None,
         _ if in_a_row => {
-            let (mut args, frame) = (inst.args.clone(), frame(b, layout));
+            let (mut args, frame) = (inst.args.clone(), own_frame(b, layout));
             args[0] = b.binary(Binary::Add, args[0], frame);
             let types: Vec<_> = inst.results.iter().map(|&result| b.ty(result)).collect();
             Some(b.inst(inst.op, &args, &types))
         }
-        _ => Interleaved { capacity: layout.capacity, word }.access(b, inst),
+        _ => Interleaved { layout, word }.access(b, inst),
     });
 }
 
-/// Where this thread's local memory starts, if it is in a row.
-fn frame(b: &mut Builder, layout: &Layout) -> Value {
-    let thread = b.op(Op::Special(Special::ThreadIndex), &[], Scalar::B32);
+fn thread(b: &mut Builder) -> Value {
+    b.op(Op::Special(Special::ThreadIndex), &[], Scalar::B32)
+}
+
+/// Where a thread's local memory starts, if it is in a row.
+fn frame(b: &mut Builder, layout: &Layout, thread: Value) -> Value {
     let stride = match layout.stack {
         true => b.op(Op::Special(Special::StackLimit), &[], Scalar::B32),
         false => b.constant(Scalar::B32, layout.local_size.into()),
@@ -73,13 +76,19 @@ fn frame(b: &mut Builder, layout: &Layout) -> Value {
     b.binary(Binary::Mul, thread, stride)
 }
 
-struct Interleaved {
-    capacity: u32,
+fn own_frame(b: &mut Builder, layout: &Layout) -> Value {
+    let thread = thread(b);
+    frame(b, layout, thread)
+}
+
+/// Each run of [`MAX_WIDTH`] threads shares its frames, so a strand's words lie close together.
+struct Interleaved<'a> {
+    layout: &'a Layout,
     /// The bytes of one thread that stay together.
     word: u8,
 }
 
-impl Interleaved {
+impl Interleaved<'_> {
     /// Splits a load or store into words.
     fn access(&self, b: &mut Builder, inst: &InstData) -> Option<Values> {
         let Access { bytes, offset, .. } = inst.op.access()?;
@@ -121,10 +130,14 @@ impl Interleaved {
         let within =
             b.binary_imm(Binary::And, address, if bytes < self.word { word - 1 } else { 0 });
         let row = b.binary(Binary::Sub, address, within);
-        let row = b.binary_imm(Binary::Mul, row, self.capacity.into());
+        let row = b.binary_imm(Binary::Mul, row, MAX_WIDTH.into());
         let row = b.binary(Binary::Add, row, within);
-        let thread = b.op(Op::Special(Special::ThreadIndex), &[], Scalar::B32);
-        let column = b.binary_imm(Binary::Mul, thread, word);
+        let thread = thread(b);
+        let lane = b.binary_imm(Binary::And, thread, (MAX_WIDTH - 1).into());
+        let first = b.binary_imm(Binary::And, thread, (!(MAX_WIDTH - 1)).into());
+        let (frames, column) =
+            (frame(b, self.layout, first), b.binary_imm(Binary::Mul, lane, word));
+        let column = b.binary(Binary::Add, frames, column);
         b.binary(Binary::Add, row, column)
     }
 }
