@@ -8,7 +8,8 @@
 //! | `[tile]`, `[%generic]` | a tile of random bits in shared memory, which is an output too |
 //! | `[%row]` | 16 bytes of that tile, at a different place for each lane |
 //!
-//! Each block is a warp, with inputs in its own [`Mood`]. The answers depend on every bit made here.
+//! Each block is a warp, with inputs in its own [`Mood`]. The answers depend on every bit made
+//! here.
 
 use std::fmt::Write;
 
@@ -147,8 +148,10 @@ fn move_registers(
 fn move_tile(label: &str, step: &str, buffer: &str) -> String {
     format!(
         "bar.sync 0;\n{{ .reg .b32 %offset; .reg .pred %more; shl.b32 %offset, %lane, 2;\n\
-         {label}: mov.u32 %row, tile; add.u32 %row, %row, %offset; mad.wide.u32 %at, %offset, 1, {buffer};\n\
-         {step}\nadd.u32 %offset, %offset, 128; setp.lt.u32 %more, %offset, {TILE}; @%more bra {label}; }}\n\
+         {label}: mov.u32 %row, tile; add.u32 %row, %row, %offset; \
+         mad.wide.u32 %at, %offset, 1, {buffer};\n\
+         {step}\nadd.u32 %offset, %offset, 128; setp.lt.u32 %more, %offset, {TILE}; \
+         @%more bra {label}; }}\n\
          bar.sync 0;\n"
     )
 }

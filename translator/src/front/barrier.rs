@@ -1,8 +1,8 @@
 //! `bar` and `barrier`.
 //!
-//! A barrier for the whole block is an [`Op::Sync`], whatever its number: a program that had threads
-//! at two of them at once would hang on a GPU. The runtime keeps those that have a thread count, and
-//! any other that may share a number with one.
+//! A barrier for the whole block is an [`Op::Sync`], whatever its number: a program that had
+//! threads at two of them at once would hang on a GPU. The runtime keeps those that have a thread
+//! count, and any other that may share a number with one.
 
 use rouge_ptx::{Instruction, Operand, Type};
 

@@ -90,7 +90,8 @@ fn take_list<'a>(operands: &mut &'a [Operand]) -> &'a [Operand] {
     list
 }
 
-/// The shape that a prototype, a `.calltargets` list or a table of functions gives an indirect call.
+/// The shape that a prototype, a `.calltargets` list or a table of functions gives an indirect
+/// call.
 fn described_shape(description: &Operand, module: &Module, body: &Body) -> Option<Shape> {
     let example = match *description {
         Operand::Prototype(id) => return Some(Shape::new(&body[id].returns, &body[id].params)),

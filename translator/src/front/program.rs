@@ -139,8 +139,8 @@ impl Program {
         valid.then(|| FunctionId::new(index))
     }
 
-    /// The functions that a pointer may name. Finding them parses the whole module, since any kernel
-    /// may leave a pointer for another.
+    /// The functions that a pointer may name. Finding them parses the whole module, since any
+    /// kernel may leave a pointer for another.
     pub(super) fn address_taken(&self) -> &[FunctionId] {
         self.address_taken.get_or_init(|| super::plan::address_taken(&self.module))
     }

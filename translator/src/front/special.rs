@@ -1,4 +1,5 @@
-//! The special registers. Each block is a cluster of its own, and performance counters stay at zero.
+//! The special registers. Each block is a cluster of its own, and performance counters stay at
+//! zero.
 
 use rouge_ptx::Type;
 

@@ -1,8 +1,8 @@
 //! Calls that are not inlined, and the stack that they and `alloca` use.
 //!
-//! Such a callee is lowered once, into the kernel. Its caller pushes its live variables and a number
-//! for the place to return to, and jumps; the return is a switch on that number. All of this is
-//! ordinary control flow, so barriers and collectives work inside.
+//! Such a callee is lowered once, into the kernel. Its caller pushes its live variables and a
+//! number for the place to return to, and jumps; the return is a switch on that number. All of this
+//! is ordinary control flow, so barriers and collectives work inside.
 //!
 //! What is live is known only at the end. Until then, each call simply jumps to its own return.
 
@@ -170,7 +170,8 @@ impl Lowering<'_> {
     }
 
     /// Gives each run of a recursive function its own parameters and `.local` variables. The
-    /// `.param`s of the calls that it makes need none, since no other call comes between their uses.
+    /// `.param`s of the calls that it makes need none, since no other call comes between their
+    /// uses.
     fn place_on_stack(&mut self) -> Result {
         let (function, body) = (self.frame().function, self.frame().body);
         let locals = (0..body.locals.len()).map(LocalId::new);

@@ -43,7 +43,8 @@ struct Cell {
 /// Evaluates `$body` with `$atomic` as the host's atomic of a cell's size.
 macro_rules! with_atomic {
     ($cell:expr, |$atomic:ident| $body:expr) => {
-        with_atomic!($cell, $atomic, $body, 1 => AtomicU8, 2 => AtomicU16, 4 => AtomicU32, _ => AtomicU64)
+        with_atomic!($cell, $atomic, $body,
+            1 => AtomicU8, 2 => AtomicU16, 4 => AtomicU32, _ => AtomicU64)
     };
     ($cell:expr, $atomic:ident, $body:expr, $($bytes:pat => $ty:ty),*) => {
         match $cell.bytes {$(
@@ -151,14 +152,9 @@ impl Warp<'_, '_> {
         let written = written & space.address().ones();
         let thread = self.first + lane;
         let fault = |kind, problem| {
-            let (tid, space) =
-                (self.block.launch.tid(thread as u32), format!("{space:?}").to_lowercase());
-            Fault::new(
-                kind,
-                format!(
-                    "thread {tid:?} used {size} bytes at the {space} address {written:#x}, {problem}"
-                ),
-            )
+            let tid = self.block.launch.tid(thread as u32);
+            let place = format!("{space:?} address {written:#x}").to_lowercase();
+            Fault::new(kind, format!("thread {tid:?} used {size} bytes at the {place}, {problem}"))
         };
         let start = match space.is_window().then(|| self.window(space, thread)) {
             Some(window) if written + size > window.size => {

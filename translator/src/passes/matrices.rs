@@ -45,7 +45,9 @@ pub fn run(func: &mut Function) {
         let (mut insts, mut run) = (Vec::new(), Run::default());
         for inst in std::mem::take(&mut func[block].insts) {
             let is_matrix = mnemonic(func, &func[inst]).is_some();
-            if if is_matrix { run.insts.len() == LONGEST } else { !run.may_follow(&func[inst]) } {
+            let goes_on =
+                if is_matrix { run.insts.len() < LONGEST } else { run.may_follow(&func[inst]) };
+            if !goes_on {
                 insts.extend(joiner.join(func, std::mem::take(&mut run)));
             }
             if is_matrix { run.add(func, inst) } else { insts.push(inst) }

@@ -114,8 +114,8 @@ impl<'a> Block<'a> {
         settled.unwrap_or(Settled::Stuck) as u32
     }
 
-    /// Runs a callback in the default floating-point mode. Turns a panic, which cannot unwind through
-    /// compiled code, into a fault.
+    /// Runs a callback in the default floating-point mode. Turns a panic, which cannot unwind
+    /// through compiled code, into a fault.
     fn catching<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let flushes = self.code.layout.flushes;
         let caught = || catch_unwind(AssertUnwindSafe(|| run(self))).ok();

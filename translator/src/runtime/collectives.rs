@@ -1,7 +1,8 @@
 //! What the lanes of a warp compute together.
 //!
 //! The first argument is always each lane's member mask. The lanes that are there may hold several
-//! groups, and each lane sees only its own. But as on a GPU, a shuffle reads any lane that is there.
+//! groups, and each lane sees only its own. But as on a GPU, a shuffle reads any lane that is
+//! there.
 
 use smallvec::SmallVec;
 

@@ -75,7 +75,8 @@ fn is_device_function(name: &str) -> bool {
     name.starts_with("cuda") || name.starts_with("__cuda")
 }
 
-/// Says why a function with no body, whose results and parameters have these sizes, cannot be called.
+/// Says why a function with no body, whose results and parameters have these sizes, cannot be
+/// called.
 pub(crate) fn check_external(name: &str, results: &[u64], params: &[u64]) -> Result<(), String> {
     match EXTERNALS.iter().find(|external| external.0 == name) {
         Some(external) if (external.1, external.2) == (results, params) => Ok(()),
@@ -143,7 +144,8 @@ unsafe fn assertion_failed(request: &Request, _: &mut [u64]) -> Result<(), Fault
     let [block, thread] = [caller.ctaid, caller.tid].map(|[x, y, z]| format!("[{x},{y},{z}]"));
     let line = args[2];
     request.host().report_assertion(&format!(
-        "{file}:{line}: {function}: block: {block}, thread: {thread} Assertion `{condition}` failed."
+        "{file}:{line}: {function}: block: {block}, thread: {thread} \
+         Assertion `{condition}` failed."
     ));
     Err(Fault::new(
         FaultKind::Assert,

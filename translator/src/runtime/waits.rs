@@ -128,8 +128,8 @@ impl Waiting<'_> {
         !complete.is_empty()
     }
 
-    /// The lanes at one instruction, if they name no others. They should agree on their masks, but a
-    /// GPU does not make them.
+    /// The lanes at one instruction, if they name no others. They should agree on their masks, but
+    /// a GPU does not make them.
     fn disagreeing(&self, first: usize, waiting: u32, live: u32) -> Option<u32> {
         let beside = |lane| {
             lanes_where(waiting, |other| self.points[first + other] == self.points[first + lane])

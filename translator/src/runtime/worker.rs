@@ -7,7 +7,7 @@ use super::code::Engine;
 use super::float_mode::with_flushing;
 use super::mapping::Guarded;
 use super::{Code, Fault, FaultKind, Launch};
-use crate::abi::{Context, MAX_SLOT_ALIGN, SHARED_SLACK, SHARED_WINDOW, Status};
+use crate::abi::{Context, Layout, MAX_SLOT_ALIGN, SHARED_SLACK, SHARED_WINDOW, Status};
 
 /// A frame here may hold more than a GPU's, which keeps fewer registers and has no stack at all for
 /// calls that do not recurse. So a stack is this many times the limit, and then some.
@@ -97,8 +97,9 @@ impl Worker {
             }
             let status = match &code.engine {
                 Engine::Compiled { entry, .. } => {
-                    // SAFETY: the context's memory is as large as the layout asks. The pointer is to
-                    // the whole block, which starts with its context, for the callbacks need the rest.
+                    // SAFETY: the context's memory is as large as the layout asks. The pointer is
+                    // to the whole block, which starts with its context, for the callbacks need the
+                    // rest.
                     let mut enter = || unsafe { entry((&raw mut block).cast()) };
                     if code.layout.flushes { with_flushing(true, enter) } else { enter() }
                 }
@@ -119,17 +120,7 @@ impl Worker {
     #[inline]
     fn context(&mut self, code: &Code, launch: &Launch, resume: bool) -> io::Result<Context> {
         let layout = &code.layout;
-        let stack = match layout.stack {
-            true => {
-                launch.stack_size.min(MAX_STACK_LIMIT).next_multiple_of(64) * STACK_FACTOR
-                    + STACK_SLACK
-            }
-            false => 0,
-        };
-        // The stack must not spoil the alignment of the next thread's slots.
-        let align = 1 << (layout.local_size | MAX_SLOT_ALIGN).trailing_zeros();
-        let local_stride = layout.local_size
-            + if layout.local_size == 0 { stack } else { stack.next_multiple_of(align) };
+        let local_stride = local_stride(layout, launch.stack_size);
         Ok(Context {
             params: launch.params.as_ptr(),
             constants: launch.constants as *const u8,
@@ -151,6 +142,21 @@ impl Worker {
             ntid: launch.block,
         })
     }
+}
+
+/// The bytes of a thread's slots and its stack.
+#[inline]
+fn local_stride(layout: &Layout, stack_limit: u32) -> u32 {
+    if !layout.stack {
+        return layout.local_size;
+    }
+    // The stack must not spoil the alignment of the next thread's slots.
+    let align = match layout.local_size {
+        0 => 64,
+        size => 1 << (size | MAX_SLOT_ALIGN).trailing_zeros(),
+    };
+    let stack = stack_limit.min(MAX_STACK_LIMIT) * STACK_FACTOR + STACK_SLACK;
+    layout.local_size + stack.next_multiple_of(align)
 }
 
 #[cold]

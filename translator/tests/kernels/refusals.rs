@@ -67,7 +67,8 @@ fn each_refusal_names_the_kernel_the_instruction_its_line_and_the_cause() {
     }
 }
 
-/// Swaps words of good kernels for others, which mostly leaves syntax that parses and makes no sense.
+/// Swaps words of good kernels for others, which mostly leaves syntax that parses and makes no
+/// sense.
 #[test]
 fn damaged_kernels_are_refused_or_translated_without_a_panic() {
     let mut rng = fastrand::Rng::with_seed(1);

@@ -44,8 +44,8 @@ fn convert<S: Simd>(columns: &mut [Column<S>], from: Element, to: Element) {
     }
 }
 
-/// Floats of 8 bits are multiplied as f16, from zero, in two sums that take alternate runs of k. C is
-/// added last, to nearest.
+/// Floats of 8 bits are multiplied as f16, from zero, in two sums that take alternate runs of k. C
+/// is added last, to nearest.
 #[inline(always)]
 fn multiply_bytes<S: Simd>(strip: Strip<S>, [a_type, b_type, c_type, d_type]: [Element; 4]) {
     let (simd, size, zero) = (strip.simd, strip.a.len(), Column::splat(strip.simd, 0));

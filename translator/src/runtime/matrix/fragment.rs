@@ -1,8 +1,8 @@
 //! How a matrix is spread over a warp's registers.
 //!
-//! A matrix has an *outer* and an *inner* dimension: A is m by k, B is n by k, and C is m by n. Each
-//! register holds a part of 8 outer lines. The four lanes of a quad share one line, and each has a
-//! run of neighbouring elements on it.
+//! A matrix has an *outer* and an *inner* dimension: A is m by k, B is n by k, and C is m by n.
+//! Each register holds a part of 8 outer lines. The four lanes of a quad share one line, and each
+//! has a run of neighbouring elements on it.
 
 use fearless_simd::prelude::*;
 use fearless_simd::u32x16;

@@ -1,10 +1,11 @@
 //! The tensor cores: `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 //!
-//! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic, unless
-//! it is part of a [`batch`]. The layouts that the ISA leaves open, and the rounding, are an H100's.
+//! Each is a collective of a whole warp, whose routine is named by the instruction's mnemonic,
+//! unless it is part of a [`batch`]. The layouts that the ISA leaves open, and the rounding, are an
+//! H100's.
 //!
-//! Whatever is generic over `Simd` is inlined into a `dispatch!`, which compiles it for each kind of
-//! CPU and picks one as it runs.
+//! Whatever is generic over `Simd` is inlined into a `dispatch!`, which compiles it for each kind
+//! of CPU and picks one as it runs.
 
 mod accumulate;
 pub(crate) mod batch;
@@ -108,7 +109,8 @@ impl Matrix {
                 dispatch!(level, simd => unsafe { tiles.run(simd, args, results) })
             }
             Operation::Transpose => dispatch!(level, simd => {
-                register::write(register::transpose(register::read(simd, args[0])), &mut results[0]);
+                let turned = register::transpose(register::read(simd, args[0]));
+                register::write(turned, &mut results[0]);
             }),
         }
     }

@@ -1,6 +1,7 @@
 //! `D = A * B + C`, for `mma` and `wmma.mma`.
 //!
-//! The work is done 16 rows at a time, on [`Column`]s, so that every inner loop is a vector's worth.
+//! The work is done 16 rows at a time, on [`Column`]s, so that every inner loop is a vector's
+//! worth.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
@@ -49,7 +50,8 @@ pub(super) struct Operands<'a> {
     metadata: &'a [&'a Row],
 }
 
-/// Up to 16 rows of a product. `a` and `b` go by k, and may be spoilt. `c` goes by n, and becomes D.
+/// Up to 16 rows of a product. `a` and `b` go by k, and may be spoilt. `c` goes by n, and becomes
+/// D.
 pub(super) struct Strip<'a, S: Simd> {
     pub simd: S,
     pub a: &'a mut [Column<S>],
@@ -152,7 +154,8 @@ impl Product {
             for place in 0..size {
                 let (mut column, mut filled) = (Column::splat(simd, 0), 0);
                 for (index, &elements) in present[..size / 2].iter().enumerate() {
-                    // An index counts quarters of a group, so a tf32 has two and nibbles go in pairs.
+                    // An index counts quarters of a group, so a tf32 has two and nibbles go in
+                    // pairs.
                     let quarter = nibbles >> (4 * index / size * 2) as u32 & 3;
                     let own_place =
                         ((quarter * size as u32) >> 2) + (index % size.div_ceil(4)) as u32;
