@@ -101,7 +101,9 @@ fn check(text: &str) -> Option<String> {
 #[test]
 fn expansions_match_evaluation() {
     let mut without: Vec<_> = forms().par_iter().filter_map(|form| check(form)).collect();
-    without.retain(|name| !name.ends_with(".f64") || name.contains(".rn"));
+    without.retain(|name| {
+        !matches!(name.split_once(".r"), Some(("fma" | "mad", "z.f64" | "m.f64" | "p.f64")))
+    });
     without.dedup();
-    assert_eq!(without, ["fns.b32"], "only this, and f64 with directed rounding, may be slow");
+    assert_eq!(without, ["fns.b32"], "only this, and a directed f64 fma, may be slow");
 }

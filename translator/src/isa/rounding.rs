@@ -90,11 +90,22 @@ pub fn add(a: Float, b: Float, rounding: Rounding) -> Float {
     correct(sum, rounding, || ((a - sum) + b) + ((b - sum) + a))
 }
 
+/// Two to the power `exponent` where an f64 is so small that a residual of it could underflow, and
+/// elsewhere one.
+#[inline]
+fn scale_if_tiny(size: Float, exponent: i64) -> Float {
+    size.lt(power_of_two(-900)).choose(power_of_two(exponent), 1.0.like(size))
+}
+
 #[inline]
 pub fn mul(a: Float, b: Float, rounding: Rounding) -> Float {
     match rounding {
         Rounding::Nearest => a * b,
-        _ if a.is_double() => in_software([a, b], rounding, |[a, b], mode| a.mul_r(b, mode).value),
+        _ if a.is_double() => Float(redirect((a * b).0, 64, rounding, || {
+            let product = (a * b).abs();
+            let scale = scale_if_tiny(product, 600);
+            (a.abs() * scale).fma(b.abs() * scale, -(product * scale * scale))
+        })),
         _ => narrow(a.widen() * b.widen(), rounding),
     }
 }
@@ -103,7 +114,10 @@ pub fn mul(a: Float, b: Float, rounding: Rounding) -> Float {
 pub fn div(a: Float, b: Float, rounding: Rounding) -> Float {
     match rounding {
         Rounding::Nearest => a / b,
-        _ if a.is_double() => in_software([a, b], rounding, |[a, b], mode| a.div_r(b, mode).value),
+        _ if a.is_double() => Float(redirect((a / b).0, 64, rounding, || {
+            let scale = scale_if_tiny(a.abs(), 200);
+            ((a / b).abs() * scale).fma(-b.abs(), a.abs() * scale)
+        })),
         // An inexact quotient of f32s is too far from any f32 for an f64 to round onto one.
         _ => narrow(a.widen() / b.widen(), rounding),
     }
@@ -123,9 +137,7 @@ pub fn sqrt(a: Float, rounding: Rounding) -> Float {
 pub fn fma(a: Float, b: Float, c: Float, rounding: Rounding) -> Float {
     match rounding {
         Rounding::Nearest => a.fma(b, c),
-        _ if a.is_double() => {
-            in_software([a, b, c], rounding, |[a, b, c], mode| a.mul_add_r(b, c, mode).value)
-        }
+        _ if a.is_double() => fma_in_software([a, b, c], rounding),
         Rounding::Down => -fma(-a, b, -c, Rounding::Up),
         _ => narrow(fma_to_odd(a.widen(), b.widen(), c.widen()), rounding),
     }
@@ -155,18 +167,52 @@ pub fn fma_down_near_addend(a: Float, b: Float, c: Float) -> Option<Float> {
     })
 }
 
-/// A directed operation on f64s, whose error no f64 can always hold.
-fn in_software<const N: usize>(
-    args: [Float; N],
-    rounding: Rounding,
-    operation: impl FnOnce([Double; N], apfloat::Round) -> Double,
-) -> Float {
-    let mode = match rounding {
+fn software_mode(rounding: Rounding) -> apfloat::Round {
+    match rounding {
         Rounding::Down => apfloat::Round::TowardNegative,
         Rounding::Up => apfloat::Round::TowardPositive,
         _ => apfloat::Round::TowardZero,
-    };
+    }
+}
+
+/// A directed fma of f64s, whose error no f64 can always hold.
+fn fma_in_software(args: [Float; 3], rounding: Rounding) -> Float {
     Float(Bits::opaque(args.map(|arg| arg.0), |args| {
-        operation(args.map(|bits| Double::from_bits(bits.into())), mode).to_bits() as u64
+        let [a, b, c] = args.map(|bits| Double::from_bits(bits.into()));
+        a.mul_add_r(b, c, software_mode(rounding)).value.to_bits() as u64
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn directed_products_and_quotients_match_software() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut operand = || {
+            // Often subnormal, and often short enough for a result to be exact.
+            let exponent = if random.u8(..4) == 0 { random.u64(..3) } else { random.u64(..0x7ff) };
+            let fraction = random.u64(1..1 << 52) >> random.u32(..52) << random.u32(..52);
+            random.u64(..2) << 63 | exponent << 52 | (fraction % (1 << 52)).max(random.u64(..2))
+        };
+        for _ in 0..30_000 {
+            let bits = [operand(), operand()];
+            let [a, b] = bits.map(|bits| Float(Bits::new(Scalar::B64, bits)));
+            let [x, y] = bits.map(|bits| Double::from_bits(bits.into()));
+            for rounding in [Rounding::Zero, Rounding::Down, Rounding::Up] {
+                let mode = software_mode(rounding);
+                let product = (mul(a, b, rounding), x.mul_r(y, mode).value);
+                let quotient = (div(a, b, rounding), x.div_r(y, mode).value);
+                for (ours, exact) in [product, quotient].into_iter().filter(|(_, it)| !it.is_nan())
+                {
+                    assert_eq!(
+                        ours.0.known(),
+                        Some(exact.to_bits() as u64),
+                        "{bits:x?} {rounding:?}"
+                    );
+                }
+            }
+        }
+    }
 }
