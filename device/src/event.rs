@@ -121,6 +121,10 @@ impl Event {
             (Some(point), ..) => capture::join(stream, &point),
             (_, None, None) => stream.check(),
             (_, command, marker) => {
+                let is_done = command.is_none() && marker.iter().all(|marker| marker.is_done());
+                if is_done && capture::point(stream)?.is_some() {
+                    return Ok(());
+                }
                 capture::check_isolation(stream)?;
                 command.map_or_else(
                     || stream.mark(marker.as_slice()).map(drop),

@@ -1,11 +1,11 @@
 //! Stream capture: work that is given to a stream becomes nodes of a graph, and does not run.
 //!
 //! A capture has member streams, each with its *tips*: the nodes that its next one comes after. A
-//! stream joins by waiting for an event that a member recorded. Whatever would need the work to have
-//! run *spoils* the capture, which then refuses everything until it is ended.
+//! stream joins by waiting for an event that a member recorded. Whatever would need the work to
+//! have run *spoils* the capture, which then refuses everything until it is ended.
 //!
-//! All captures are under one lock, which is taken before a graph's. While there is none, every check
-//! here is one atomic load.
+//! All captures are under one lock, which is taken before a graph's. While there is none, every
+//! check here is one atomic load.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -315,7 +315,7 @@ pub(crate) fn check_thread() -> Result {
     spoil(forbids, Status::StreamCaptureUnsupported, cause)
 }
 
-/// Refuses to dismantle or to instantiate a graph that a capture is still building.
+/// Refuses to dismantle a graph that a capture is still building.
 pub fn check_not_captured_into(graph: &Graph) -> Result {
     let is_target = |capture: &Capture| std::ptr::eq(&*capture.graph, graph);
     Status::IllegalState.unless(!captures().is_some_and(|all| all.iter().any(is_target)))

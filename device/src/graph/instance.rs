@@ -1,7 +1,7 @@
 //! A graph that is ready to launch: `CUgraphExec`.
 //!
-//! Its launches take turns, whatever their streams. A plan that it lets go of is kept until they are
-//! done, since its memory and user objects are theirs too.
+//! Its launches take turns, whatever their streams. A plan that it lets go of is kept until they
+//! are done, since its memory and user objects are theirs too.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -10,10 +10,13 @@ use parking_lot::Mutex;
 
 use super::memory::{self, Effect};
 use super::plan::{Flaw, Plan, Refusal, Step};
-use super::{Graph, Mismatch, Node, NodeKind, Operation, Run, capture};
+use super::{Graph, Mismatch, Node, NodeKind, Operation, Run};
 use crate::engine::{Task, Work};
 use crate::platform::{Platform, platform};
-use crate::{Context, Result, Status, Stream};
+use crate::{Context, Result, Status, Stream, unique_id};
+
+/// How far the program may get ahead of an instance's launches, in nodes: up to twice this.
+const BACKLOG: usize = 1 << 15;
 
 /// The instances that kernels may launch, by address.
 static FOR_KERNELS: Mutex<BTreeMap<u64, Weak<Instance>>> = Mutex::new(BTreeMap::new());
@@ -29,6 +32,7 @@ pub struct InstanceFlags {
 }
 
 pub struct Instance {
+    id: u64,
     context: Arc<Context>,
     life: u64,
     flags: InstanceFlags,
@@ -39,9 +43,13 @@ pub struct Instance {
     _token: Arc<()>,
 }
 
+#[derive(Default)]
 struct Launches {
     effects: Vec<Effect>,
     last: Option<Arc<Task>>,
+    /// The launch that the program waits for when it has submitted [`BACKLOG`] more nodes.
+    checkpoint: Option<Arc<Task>>,
+    since_checkpoint: usize,
 }
 
 impl Instance {
@@ -50,7 +58,6 @@ impl Instance {
         graph: &Graph,
         flags: InstanceFlags,
     ) -> Result<Arc<Instance>, Refusal<Flaw>> {
-        capture::check_not_captured_into(graph)?;
         Status::InvalidValue
             .unless(!(flags.device_launch && (flags.auto_free || graph.nodes().is_empty())))?;
         let plan = Plan::of(graph, flags.device_launch)?;
@@ -60,13 +67,25 @@ impl Instance {
             return Err(Status::NotSupported.because(cause).into());
         }
         state.instance = Arc::downgrade(&token);
-        let launches = Mutex::new(Launches { effects: plan.effects(), last: None });
+        let launches = Mutex::new(Launches { effects: plan.effects(), ..Launches::default() });
         let (context, life, plan) = (context.clone(), context.life(), Mutex::new(Arc::new(plan)));
-        let instance = Arc::new(Instance { context, life, flags, plan, launches, _token: token });
+        let instance = Arc::new(Instance {
+            id: unique_id(),
+            context,
+            life,
+            flags,
+            plan,
+            launches,
+            _token: token,
+        });
         if flags.device_launch {
             FOR_KERNELS.lock().insert(instance.address(), Arc::downgrade(&instance));
         }
         Ok(instance)
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
     pub fn flags(&self) -> InstanceFlags {
@@ -98,11 +117,17 @@ impl Instance {
     /// Appends a run of it to a stream.
     pub fn launch(&self, stream: &Stream) -> Result {
         self.context.check_life(self.life)?;
-        let Launches { effects, last } = &mut *self.launches.lock();
+        let Launches { effects, last, checkpoint, since_checkpoint } = &mut *self.launches.lock();
         let (plan, run) = (self.plan(), Run::new(stream.context(), stream.id(), self.address()));
         let submit = |before: &[Arc<Task>]| run.start(&plan, &[before, last.as_slice()].concat());
         *last = Some(memory::launch(effects, self.flags.auto_free, || stream.enqueue(submit))?);
-        Ok(())
+        *since_checkpoint += plan.size;
+        if *since_checkpoint < BACKLOG {
+            return Ok(());
+        }
+        *since_checkpoint = 0;
+        std::mem::replace(checkpoint, last.clone())
+            .map_or(Ok(()), |task| platform().engine.wait(&task))
     }
 
     /// Takes all its parameters from a graph of the same shape.

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Graph, Neighbour, Node, NodeKind, Operation, State};
+use super::{Graph, Neighbour, Node, NodeKind, Operation};
 use crate::engine::Task;
 use crate::memory::{Access, Charge, HUGE_PAGE, Kind, Listing, Mapping};
 use crate::{Address, Command, Context, Device, Result, Status, Stream};
@@ -28,6 +28,7 @@ struct Ledger {
 }
 
 struct Record {
+    context: u64,
     device: u32,
     size: u64,
     mapping: Arc<Mapping>,
@@ -53,8 +54,16 @@ impl Region {
             Arc::new(if size < HUGE_PAGE { Mapping::sparse(size) } else { Mapping::dense(size) }?);
         let (start, device) = (mapping.start(), context.device().ordinal());
         let (allocation, live, charge, user) = Default::default();
-        let record =
-            Record { device, size, mapping: mapping.clone(), allocation, live, charge, user };
+        let record = Record {
+            context: context.id(),
+            device,
+            size,
+            mapping: mapping.clone(),
+            allocation,
+            live,
+            charge,
+            user,
+        };
         LEDGER.lock().regions.insert(start, record);
         let listing = Listing::new(context, Kind::Device, start, size);
         Ok(Arc::new(Region { start, size, _listing: listing, _mapping: mapping }))
@@ -145,18 +154,11 @@ impl Allocation {
         self.device
     }
 
-    /// Notes that `graph` frees it. Its own graph may, after the allocation; or else any others.
-    pub(super) fn claim_free(
-        &self,
-        graph: &Arc<Graph>,
-        state: &State,
-        after: &[Neighbour],
-    ) -> Result {
+    /// Notes that `graph` frees it. Its own graph may, or else any others, once each.
+    pub(super) fn claim_free(&self, graph: &Arc<Graph>) -> Result {
         let (graph, mut freers) = (Arc::downgrade(graph), self.freers.lock());
-        let allocates =
-            |it: &Operation| matches!(it, Operation::Allocate(it) if std::ptr::eq(&**it, self));
         let allowed = match graph.ptr_eq(&self.owner) {
-            true => freers.is_empty() && state.ancestors(after).any(|it| allocates(&it.operation)),
+            true => freers.is_empty(),
             false => !freers.iter().any(|it| it.ptr_eq(&graph) || it.ptr_eq(&self.owner)),
         };
         Status::InvalidValue.unless(allowed)?;
@@ -258,6 +260,15 @@ pub(crate) fn free(start: Address, stream: Option<&Stream>) -> Result {
     let region = record.live.take();
     drop(ledger);
     stream.map_or(Ok(()), |stream| stream.submit(&Command::Keep(Arc::new(region))))
+}
+
+/// Frees what graphs have left allocated in a context, whose work is done.
+pub(crate) fn free_all(context: &Context) {
+    let mut ledger = LEDGER.lock();
+    let owned = ledger.regions.values_mut().filter(|record| record.context == context.id());
+    let regions: Vec<_> = owned.filter_map(|record| record.live.take()).collect();
+    drop(ledger);
+    drop(regions);
 }
 
 /// Gives back the memory that a device's graphs are not using.

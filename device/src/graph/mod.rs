@@ -71,8 +71,8 @@ pub struct Node {
     original: Option<u64>,
 }
 
-#[derive(Default)]
 pub struct Graph {
+    id: u64,
     state: Mutex<State>,
 }
 
@@ -150,18 +150,21 @@ impl State {
 
 impl Graph {
     pub fn new() -> Arc<Graph> {
-        Arc::default()
+        Arc::new(Graph { id: unique_id(), state: Mutex::default() })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
     /// Adds a node that comes after others of this graph.
     pub fn add(self: &Arc<Self>, operation: Operation, after: &[Neighbour]) -> Result<Arc<Node>> {
-        Status::InvalidValue.unless(!operation.graphs().iter().any(|graph| graph.holds(self)))?;
+        self.check_can_own(&operation)?;
         let mut state = self.state.lock();
         state.check_dependencies(after, operation.kind())?;
         match &operation {
-            Operation::Free(allocation) => allocation.claim_free(self, &state, after)?,
+            Operation::Free(allocation) => allocation.claim_free(self)?,
             Operation::Conditional(conditional) => conditional.variable.claim()?,
-            Operation::Child(child) => Status::InvalidValue.unless(!child.is_embedded())?,
             _ => {}
         }
         Ok(self.insert(&mut state, operation, after, None))
@@ -179,6 +182,12 @@ impl Graph {
         let dependencies = after.iter().map(|from| (unique_id(), from.clone())).collect();
         state.entries.insert(node.id, Entry { node: node.clone(), operation, dependencies });
         node
+    }
+
+    /// A graph has one owner at most, which is not within it.
+    fn check_can_own(&self, operation: &Operation) -> Result {
+        Status::InvalidValue
+            .unless(operation.graphs().iter().all(|it| !it.is_embedded() && !it.holds(self)))
     }
 
     /// Whether `other` is this graph, or is somewhere in it.
@@ -273,7 +282,11 @@ impl Graph {
 }
 
 impl Node {
-    fn graph(&self) -> Result<Arc<Graph>> {
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn graph(&self) -> Result<Arc<Graph>> {
         Ok(self.graph.upgrade().ok_or(Status::InvalidValue)?)
     }
 
@@ -287,6 +300,7 @@ impl Node {
 
     /// Gives it other parameters. What kind of node it is cannot change.
     pub fn set_operation(&self, operation: Operation) -> Result {
+        self.graph()?.check_can_own(&operation)?;
         self.with_entry(|entry| {
             entry.operation = entry.operation.with_parameters_of(operation)?;
             entry.operation.graphs().iter().for_each(|graph| graph.state.lock().embedded = true);

@@ -19,6 +19,8 @@ pub(super) struct Plan {
     pub order: Vec<usize>,
     /// The steps that no other depends on.
     pub sinks: Vec<usize>,
+    /// How many steps it has, with those of the plans within.
+    pub size: usize,
     /// Those of the graphs within it too.
     pub variables: Vec<Arc<Variable>>,
     pub _references: Vec<Reference>,
@@ -85,7 +87,9 @@ impl Plan {
         let (order, sinks) = sort(&steps).ok_or_else(|| {
             Refusal::new(Flaw::Cycle, None, Status::InvalidValue.because("the graph has a cycle"))
         })?;
-        Ok(Plan { steps, order, sinks, variables, _references: state.references.clone() })
+        let size =
+            steps.len() + steps.iter().flat_map(|it| &it.bodies).map(|it| it.size).sum::<usize>();
+        Ok(Plan { steps, order, sinks, size, variables, _references: state.references.clone() })
     }
 
     /// The step of a node, here or in a plan within.

@@ -1,8 +1,8 @@
 //! One run of a plan, as tasks of the engine.
 //!
 //! Steps are submitted all at once, each after those that it depends on. What cannot be known until
-//! then is submitted by a [`Sequence`]: the bodies of a conditional node, and the graphs that kernels
-//! launch. Those follow the graph that launched them, the tail launches last.
+//! then is submitted by a [`Sequence`]: the bodies of a conditional node, and the graphs that
+//! kernels launch. Those follow the graph that launched them, the tail launches last.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

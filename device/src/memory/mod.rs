@@ -259,6 +259,7 @@ pub(crate) fn free_all(context: &Context) {
     };
     let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., is_owned).collect();
     drop(owned);
+    graph::memory::free_all(context);
 }
 
 /// Keeps a module's variable in the map. Its memory must outlive this.

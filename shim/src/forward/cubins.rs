@@ -1,7 +1,8 @@
 //! Has the driver compile PTX, and keeps the cubins in Rouge's cache.
 //!
 //! A cubin's key holds all that decides it: the image, the options, the GPU's architecture and the
-//! driver. A library is loaded for every GPU at once, so GPUs of several architectures get no cache.
+//! driver. A library is loaded for every GPU at once, so GPUs of several architectures get no
+//! cache.
 
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;

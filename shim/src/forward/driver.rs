@@ -1,7 +1,9 @@
 //! NVIDIA's driver, opened at the first call to it and never closed.
 
+use std::num::NonZero;
+
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use once_cell::race::OnceBox;
+use once_cell::race::{OnceBox, OnceNonZeroUsize};
 use rouge_device::{Result, Status};
 
 use crate::ffi::Entry;
@@ -11,17 +13,31 @@ use crate::ffi::Entry;
 macro_rules! real {
     (@hole $argument:expr) => { _ };
     ($name:ident($($argument:expr),*)) => {{
-        static ADDRESS: once_cell::race::OnceNonZeroUsize = once_cell::race::OnceNonZeroUsize::new();
-        let find = || $crate::forward::driver::find(stringify!($name)).ok();
-        match ADDRESS.get_or_try_init(|| find().and_then(|it| std::num::NonZero::new(it as usize)).ok_or(())) {
-            Ok(address) => {
-                let function: unsafe extern "C" fn($(real!(@hole $argument)),*) -> $crate::forward::Code =
+        use $crate::forward::{Code, driver::Found};
+        static FOUND: Found = Found::new();
+        match FOUND.get(stringify!($name)) {
+            Some(address) => {
+                let function: unsafe extern "C" fn($(real!(@hole $argument)),*) -> Code =
                     std::mem::transmute(address);
                 function($($argument),*)
             }
-            Err(()) => rouge_device::Status::NotSupported as $crate::forward::Code,
+            None => rouge_device::Status::NotSupported as Code,
         }
     }};
+}
+
+/// Remembers where one of its functions is.
+pub struct Found(OnceNonZeroUsize);
+
+impl Found {
+    pub const fn new() -> Found {
+        Found(OnceNonZeroUsize::new())
+    }
+
+    pub fn get(&self, symbol: &str) -> Option<Entry> {
+        let look = || find(symbol).ok().and_then(|entry| NonZero::new(entry as usize)).ok_or(());
+        Some(self.0.get_or_try_init(look).ok()?.get() as Entry)
+    }
 }
 
 /// The address of one of its functions.

@@ -49,14 +49,18 @@ enum Product {
 
 /// Defines a wrapper for each function, given its parameters and the [`Load`] that they ask for.
 macro_rules! loads {
-    ($($name:ident($($parameter:ident: $Type:ty),*) => $source:expr, $jit:expr, $product:expr;)*) => {
+    ($($name:ident($($parameter:ident: $Type:ty),*)
+        => $source:expr, $jit:expr, $product:expr;)*) => {
         /// The stand-in for the driver's function of this name, if that loads an image.
         pub fn wrapper(symbol: &str) -> Option<Entry> {
             $(if symbol == stringify!($name) {
                 unsafe extern "C" fn load(out: usize, $($parameter: $Type),*) -> Code {
                     let load = Load { out, source: $source, jit: $jit, product: $product };
                     // SAFETY: the arguments are the caller's.
-                    unsafe { load.substitute(stringify!($name)).unwrap_or_else(|| real!($name(out, $($parameter),*))) }
+                    unsafe {
+                        let substituted = load.substitute(stringify!($name));
+                        substituted.unwrap_or_else(|| real!($name(out, $($parameter),*)))
+                    }
                 }
                 return Some(load as Entry);
             })*
@@ -68,7 +72,8 @@ macro_rules! loads {
 loads! {
     cuModuleLoad(path: *const c_char) => Source::File(path), Options::NONE, Product::Module;
     cuModuleLoadData(image: Array<u8>) => Source::Memory(image), Options::NONE, Product::Module;
-    cuModuleLoadFatBinary(image: Array<u8>) => Source::Memory(image), Options::NONE, Product::Module;
+    cuModuleLoadFatBinary(image: Array<u8>)
+        => Source::Memory(image), Options::NONE, Product::Module;
     cuModuleLoadDataEx(image: Array<u8>, count: u32, keys: Array<u32>, values: Array<usize>)
         => Source::Memory(image), Options { count, keys, values }, Product::Module;
     cuLibraryLoadData(image: Array<u8>, keys: Array<u32>, values: Array<usize>, count: u32,

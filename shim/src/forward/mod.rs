@@ -1,8 +1,8 @@
 //! The `cuda` device: every call goes on to NVIDIA's driver, or to the program's own runtime.
 //!
-//! Nothing is rebound, and most exports jump straight to the real function, so that forwarding costs
-//! one jump. Rouge stands between only for [`loads`], for [`launches`] that it has been asked to
-//! log, and for `cuGetProcAddress`, which must hand those wrappers out.
+//! Nothing is rebound, and most exports jump straight to the real function, so that forwarding
+//! costs one jump. Rouge stands between only for [`loads`], for [`launches`] that it has been asked
+//! to log, and for `cuGetProcAddress`, which must hand those wrappers out.
 //!
 //! No lock is held while the dynamic loader runs: a constructor may call CUDA under the loader's.
 
@@ -58,7 +58,7 @@ pub fn resolve(export: &Export) -> Result<Entry> {
             let find = |version| Object::find_in("libcudart", symbol, version);
             find(version.as_deref()).or_else(|| find(None)).ok_or_else(|| {
                 Status::NotSupported.because(format!(
-                    "{symbol} was called on the `cuda` device, but no libcudart that has it is loaded"
+                    "{symbol} needs NVIDIA's libcudart on a GPU, and none that has it is loaded"
                 ))
             })
         }

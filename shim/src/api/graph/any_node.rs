@@ -56,18 +56,27 @@ const CONDITIONAL_KINDS: [ConditionalKind; 3] =
     [ConditionalKind::If, ConditionalKind::While, ConditionalKind::Switch];
 
 mirrors! {
-    AnyNode { == "CUgraphNodeParams" | "cudaGraphNodeParams", union = "kernel", reserved_after = "reserved2" }
+    AnyNode {
+        == "CUgraphNodeParams" | "cudaGraphNodeParams",
+        union = "kernel", reserved_after = "reserved2"
+    }
     CopyNode<Copy3d> { == "CUDA_MEMCPY_NODE_PARAMS", copy = "copyParams" }
     CopyNode<Parameters3d> { == "cudaMemcpyNodeParams", copy = "copyParams" }
     Child { == "CUDA_CHILD_GRAPH_NODE_PARAMS" | "cudaChildGraphNodeParams", is_moved = "ownership" }
-    Branching { <= "CUDA_CONDITIONAL_NODE_PARAMS" | "cudaConditionalNodeParams", bodies = "phGraph_out" }
+    Branching {
+        <= "CUDA_CONDITIONAL_NODE_PARAMS" | "cudaConditionalNodeParams", bodies = "phGraph_out"
+    }
 }
 
 exports! {
-    cuGraphAddNode_v2 | cudaGraphAddNode | cudaGraphAddNode_v2 => add,
-    cuGraphAddNode | cudaGraphAddNode@12 => |out, graph, after, count, parameters| add(out, graph, after, Array::NULL, count, parameters),
+    cuGraphAddNode_v2 | cuGraphAddNode_v3 | cudaGraphAddNode | cudaGraphAddNode_v2 => add,
+    cuGraphAddNode | cudaGraphAddNode@12 =>
+        |out, graph, after, count, parameters| {
+            add(out, graph, after, Array::NULL, count, parameters)
+        },
     cuGraphNodeGetParams | cudaGraphNodeGetParams => get,
-    cuGraphNodeSetParams | cudaGraphNodeSetParams => setting!(operation, parameters),
+    cuGraphNodeSetParams | cuGraphNodeSetParams_v2 | cudaGraphNodeSetParams =>
+        setting!(operation, parameters),
     cuGraphExecNodeSetParams | cudaGraphExecNodeSetParams => updating!(operation, parameters),
 }
 

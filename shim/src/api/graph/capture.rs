@@ -32,12 +32,17 @@ exports! {
     cuStreamBeginCaptureToGraph | cudaStreamBeginCaptureToGraph => begin_in_graph,
     cuStreamEndCapture | cudaStreamEndCapture => end,
     cuThreadExchangeStreamCaptureMode | cudaThreadExchangeStreamCaptureMode => exchange_mode,
-    cuStreamIsCapturing | cudaStreamIsCapturing => |stream: Arc<Stream>, status: Out<u32>| status.set(code(&capture::state(&stream)?)),
-    cuStreamGetCaptureInfo | cudaStreamGetCaptureInfo@12 => |stream, status, id| info(stream, status, id, None, None, None, None),
-    cuStreamGetCaptureInfo_v2 | cudaStreamGetCaptureInfo_v2 => |stream, status, id, graph, tips, count| info(stream, status, id, graph, tips, None, count),
+    cuStreamIsCapturing | cudaStreamIsCapturing =>
+        |stream: Arc<Stream>, status: Out<u32>| status.set(code(&capture::state(&stream)?)),
+    cuStreamGetCaptureInfo | cudaStreamGetCaptureInfo@12 =>
+        |stream, status, id| info(stream, status, id, None, None, None, None),
+    cuStreamGetCaptureInfo_v2 | cudaStreamGetCaptureInfo_v2 =>
+        |stream, status, id, graph, tips, count| info(stream, status, id, graph, tips, None, count),
     cuStreamGetCaptureInfo_v3 | cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_v3 => info,
-    cuStreamUpdateCaptureDependencies_v2 | cudaStreamUpdateCaptureDependencies | cudaStreamUpdateCaptureDependencies_v2 => set_tips,
-    cuStreamUpdateCaptureDependencies | cudaStreamUpdateCaptureDependencies@12 => |stream, tips, count, flags| set_tips(stream, tips, Array::NULL, count, flags),
+    cuStreamUpdateCaptureDependencies_v2 | cudaStreamUpdateCaptureDependencies
+        | cudaStreamUpdateCaptureDependencies_v2 => set_tips,
+    cuStreamUpdateCaptureDependencies | cudaStreamUpdateCaptureDependencies@12 =>
+        |stream, tips, count, flags| set_tips(stream, tips, Array::NULL, count, flags),
 }
 
 fn begin(stream: Arc<Stream>, mode: Mode) -> Result {
@@ -98,7 +103,7 @@ fn info(
 
     let mut loans = LOANS.lock();
     let (tips, data) = loans.entry(point.capture).or_default().tips.entry(stream.id()).or_default();
-    // The lists stay where they are if they have not grown, since the program may have asked before.
+    // Unless they grow, the lists stay where an earlier call said they are.
     tips.splice(.., point.tips.iter().map(|(node, _)| Handle::new(node)));
     data.splice(.., point.tips.iter().map(|&(_, data)| data));
     Out::offer(id_out, point.capture)?;

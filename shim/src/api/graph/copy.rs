@@ -28,7 +28,10 @@ pub struct Fill {
 }
 
 mirrors! {
-    Fill { == "CUDA_MEMSET_NODE_PARAMS" | "cudaMemsetParams", element_size = "elementSize", height = "height" }
+    Fill {
+        == "CUDA_MEMSET_NODE_PARAMS" | "cudaMemsetParams",
+        element_size = "elementSize", height = "height"
+    }
 }
 
 exports! {
@@ -50,11 +53,15 @@ exports! {
     cudaGraphMemcpyNodeSetParams1D => setting!(row, to, from, size, direction),
     cudaGraphExecMemcpyNodeSetParams1D => updating!(row, to, from, size, direction),
     cudaGraphAddMemcpyNodeToSymbol => adding!(into_symbol, symbol, from, size, offset, direction),
-    cudaGraphMemcpyNodeSetParamsToSymbol => setting!(into_symbol, symbol, from, size, offset, direction),
-    cudaGraphExecMemcpyNodeSetParamsToSymbol => updating!(into_symbol, symbol, from, size, offset, direction),
+    cudaGraphMemcpyNodeSetParamsToSymbol =>
+        setting!(into_symbol, symbol, from, size, offset, direction),
+    cudaGraphExecMemcpyNodeSetParamsToSymbol =>
+        updating!(into_symbol, symbol, from, size, offset, direction),
     cudaGraphAddMemcpyNodeFromSymbol => adding!(out_of_symbol, to, symbol, size, offset, direction),
-    cudaGraphMemcpyNodeSetParamsFromSymbol => setting!(out_of_symbol, to, symbol, size, offset, direction),
-    cudaGraphExecMemcpyNodeSetParamsFromSymbol => updating!(out_of_symbol, to, symbol, size, offset, direction),
+    cudaGraphMemcpyNodeSetParamsFromSymbol =>
+        setting!(out_of_symbol, to, symbol, size, offset, direction),
+    cudaGraphExecMemcpyNodeSetParamsFromSymbol =>
+        updating!(out_of_symbol, to, symbol, size, offset, direction),
 }
 
 /// A node may not be empty.

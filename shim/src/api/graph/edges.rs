@@ -18,17 +18,26 @@ mirrors! {
 }
 
 exports! {
-    cuGraphGetNodes | cudaGraphGetNodes => |graph: Arc<Graph>, out, count| list_nodes(graph.nodes(), out, count),
-    cuGraphGetRootNodes | cudaGraphGetRootNodes => |graph: Arc<Graph>, out, count| list_nodes(graph.roots(), out, count),
+    cuGraphGetNodes | cudaGraphGetNodes =>
+        |graph: Arc<Graph>, out, count| list_nodes(graph.nodes(), out, count),
+    cuGraphGetRootNodes | cudaGraphGetRootNodes =>
+        |graph: Arc<Graph>, out, count| list_nodes(graph.roots(), out, count),
     cuGraphGetEdges_v2 | cudaGraphGetEdges | cudaGraphGetEdges_v2 => edges,
-    cuGraphGetEdges | cudaGraphGetEdges@12 => |graph, from, to, count| edges(graph, from, to, None, count),
-    cuGraphNodeGetDependencies_v2 | cudaGraphNodeGetDependencies | cudaGraphNodeGetDependencies_v2 => dependencies,
-    cuGraphNodeGetDependencies | cudaGraphNodeGetDependencies@12 => |node, out, count| dependencies(node, out, None, count),
-    cuGraphNodeGetDependentNodes_v2 | cudaGraphNodeGetDependentNodes | cudaGraphNodeGetDependentNodes_v2 => dependents,
-    cuGraphNodeGetDependentNodes | cudaGraphNodeGetDependentNodes@12 => |node, out, count| dependents(node, out, None, count),
-    cuGraphAddDependencies_v2 | cudaGraphAddDependencies | cudaGraphAddDependencies_v2 => change::<true>,
+    cuGraphGetEdges | cudaGraphGetEdges@12 =>
+        |graph, from, to, count| edges(graph, from, to, None, count),
+    cuGraphNodeGetDependencies_v2 | cudaGraphNodeGetDependencies
+        | cudaGraphNodeGetDependencies_v2 => dependencies,
+    cuGraphNodeGetDependencies | cudaGraphNodeGetDependencies@12 =>
+        |node, out, count| dependencies(node, out, None, count),
+    cuGraphNodeGetDependentNodes_v2 | cudaGraphNodeGetDependentNodes
+        | cudaGraphNodeGetDependentNodes_v2 => dependents,
+    cuGraphNodeGetDependentNodes | cudaGraphNodeGetDependentNodes@12 =>
+        |node, out, count| dependents(node, out, None, count),
+    cuGraphAddDependencies_v2 | cudaGraphAddDependencies | cudaGraphAddDependencies_v2 =>
+        change::<true>,
     cuGraphAddDependencies | cudaGraphAddDependencies@12 => change_plain::<true>,
-    cuGraphRemoveDependencies_v2 | cudaGraphRemoveDependencies | cudaGraphRemoveDependencies_v2 => change::<false>,
+    cuGraphRemoveDependencies_v2 | cudaGraphRemoveDependencies | cudaGraphRemoveDependencies_v2 =>
+        change::<false>,
     cuGraphRemoveDependencies | cudaGraphRemoveDependencies@12 => change_plain::<false>,
 }
 

@@ -34,18 +34,28 @@ struct UpdateOutcome {
 }
 
 mirrors! {
-    Instantiation { == "CUDA_GRAPH_INSTANTIATE_PARAMS" | "cudaGraphInstantiateParams", result = "result_out" }
-    UpdateOutcome { == "CUgraphExecUpdateResultInfo" | "cudaGraphExecUpdateResultInfo", from = "errorFromNode" }
+    Instantiation {
+        == "CUDA_GRAPH_INSTANTIATE_PARAMS" | "cudaGraphInstantiateParams", result = "result_out"
+    }
+    UpdateOutcome {
+        == "CUgraphExecUpdateResultInfo" | "cudaGraphExecUpdateResultInfo", from = "errorFromNode"
+    }
 }
 
 exports! {
-    cuGraphInstantiateWithFlags | cudaGraphInstantiate | cudaGraphInstantiateWithFlags => instantiate_with_flags,
+    cuGraphInstantiateWithFlags | cudaGraphInstantiate | cudaGraphInstantiateWithFlags =>
+        instantiate_with_flags,
     cuGraphInstantiateWithParams | cudaGraphInstantiateWithParams => instantiate_with_parameters,
     cuGraphInstantiate | cuGraphInstantiate_v2 => instantiate_with_log,
     cuGraphExecGetFlags | cudaGraphExecGetFlags => flags,
-    cuGraphExecDestroy | cudaGraphExecDestroy => |instance: Arc<Instance>| Handle::of(&instance).take().map(drop),
-    cuGraphUpload | cudaGraphUpload => |instance: Arc<Instance>, stream: Arc<Stream>| instance.upload(&stream),
-    cuGraphLaunch | cudaGraphLaunch => |instance: Arc<Instance>, stream: Arc<Stream>| instance.launch(&stream),
+    cuGraphExecGetId | cudaGraphExecGetId =>
+        |instance: Arc<Instance>, out: Out<u32>| out.set(instance.id() as u32),
+    cuGraphExecDestroy | cudaGraphExecDestroy =>
+        |instance: Arc<Instance>| Handle::of(&instance).take().map(drop),
+    cuGraphUpload | cudaGraphUpload =>
+        |instance: Arc<Instance>, stream: Arc<Stream>| instance.upload(&stream),
+    cuGraphLaunch | cudaGraphLaunch =>
+        |instance: Arc<Instance>, stream: Arc<Stream>| instance.launch(&stream),
     cuGraphExecUpdate_v2 | cudaGraphExecUpdate => update_with_outcome,
     cuGraphExecUpdate => update_with_node,
     cuGraphNodeGetEnabled | cudaGraphNodeGetEnabled => is_enabled,

@@ -39,7 +39,10 @@ pub struct WithKernel {
 }
 
 mirrors! {
-    Plain { == "cudaKernelNodeParams" | "CUDA_KERNEL_NODE_PARAMS_v1", dynamic_shared = "sharedMemBytes", extra = "extra" }
+    Plain {
+        == "cudaKernelNodeParams" | "CUDA_KERNEL_NODE_PARAMS_v1",
+        dynamic_shared = "sharedMemBytes", extra = "extra"
+    }
     WithKernel { == "CUDA_KERNEL_NODE_PARAMS", kernel = "kern", context = "ctx" }
 }
 

@@ -36,10 +36,13 @@ mirrors! {
 }
 
 exports! {
-    cuGraphAddMemAllocNode | cudaGraphAddMemAllocNode => |out: Out<_>, graph: Arc<Graph>, after: Nodes, count, parameters| {
-        out.set(Handle::new(&allocate(&graph, &neighbours(after, Array::NULL, count)?, parameters)?))
+    cuGraphAddMemAllocNode | cudaGraphAddMemAllocNode =>
+        |out: Out<_>, graph: Arc<Graph>, after: Nodes, count, parameters| {
+        let after = neighbours(after, Array::NULL, count)?;
+        out.set(Handle::new(&allocate(&graph, &after, parameters)?))
     },
-    cuGraphMemAllocNodeGetParams | cudaGraphMemAllocNodeGetParams => |node: Arc<Node>, out: Out<_>| out.set(Allocate::of(&node.operation()?)?),
+    cuGraphMemAllocNodeGetParams | cudaGraphMemAllocNodeGetParams =>
+        |node: Arc<Node>, out: Out<_>| out.set(Allocate::of(&node.operation()?)?),
     cuGraphAddMemFreeNode | cudaGraphAddMemFreeNode => adding!(Allocation::free_at, address),
     cuGraphMemFreeNodeGetParams | cudaGraphMemFreeNodeGetParams => get_freed,
     cuDeviceGraphMemTrim | cudaDeviceGraphMemTrim => |device: &'static Device| memory::trim(device),

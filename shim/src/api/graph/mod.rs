@@ -19,7 +19,8 @@ use rouge_device::graph::{Graph, Instance, Node, UserObject};
 
 use crate::ffi::Forms;
 
-handled!(Graph => InvalidValue, Node => InvalidValue, Instance => InvalidValue, UserObject => InvalidValue);
+handled!(Graph => InvalidValue, Node => InvalidValue);
+handled!(Instance => InvalidValue, UserObject => InvalidValue);
 
 /// The implementation of the function with this name.
 pub(super) fn find(name: &str) -> Option<Forms> {

@@ -34,7 +34,9 @@ macro_rules! adding {
 /// As [`adding!`], for the handler that changes a node in its graph.
 macro_rules! setting {
     ($make:expr $(, $arg:ident)*) => {
-        |node: std::sync::Arc<rouge_device::graph::Node> $(, $arg)*| node.set_operation($make($($arg),*)?)
+        |node: std::sync::Arc<rouge_device::graph::Node> $(, $arg)*| {
+            node.set_operation($make($($arg),*)?)
+        }
     };
 }
 
@@ -68,12 +70,23 @@ pub struct Batch {
 
 mirrors! {
     Host { == "CUDA_HOST_NODE_PARAMS" | "cudaHostNodeParams", data = "userData" }
-    Batch { == "CUDA_BATCH_MEM_OP_NODE_PARAMS", count = "count", operations = "paramArray", flags = "flags" }
+    Batch {
+        == "CUDA_BATCH_MEM_OP_NODE_PARAMS",
+        count = "count", operations = "paramArray", flags = "flags"
+    }
 }
 
 exports! {
-    cuGraphNodeGetType | cudaGraphNodeGetType => |node: Arc<Node>, out: Out<u32>| out.set(node.operation()?.kind() as u32),
-    cuGraphAddEmptyNode | cudaGraphAddEmptyNode => |out, graph, after, count| add_operation(out, graph, after, count, Operation::Empty),
+    cuGraphNodeGetType | cudaGraphNodeGetType =>
+        |node: Arc<Node>, out: Out<u32>| out.set(node.operation()?.kind() as u32),
+    cuGraphNodeGetLocalId | cudaGraphNodeGetLocalId =>
+        |node: Arc<Node>, out: Out<u32>| out.set(node.id() as u32),
+    cuGraphNodeGetToolsId | cudaGraphNodeGetToolsId =>
+        |node: Arc<Node>, out: Out<u64>| out.set(node.id()),
+    cuGraphNodeGetContainingGraph | cudaGraphNodeGetContainingGraph =>
+        |node: Arc<Node>, out: Out<_>| out.set(Handle::new(&node.graph()?)),
+    cuGraphAddEmptyNode | cudaGraphAddEmptyNode =>
+        |out, graph, after, count| add_operation(out, graph, after, count, Operation::Empty),
 
     cuGraphAddHostNode | cudaGraphAddHostNode => add::<Host>,
     cuGraphHostNodeGetParams | cudaGraphHostNodeGetParams => get::<Host>,
@@ -87,12 +100,14 @@ exports! {
 
     cuGraphAddChildGraphNode | cudaGraphAddChildGraphNode => adding!(child, graph_to_copy),
     cuGraphChildGraphNodeGetGraph | cudaGraphChildGraphNodeGetGraph => get_child,
-    cuGraphExecChildGraphNodeSetParams | cudaGraphExecChildGraphNodeSetParams => updating!(child, graph_to_copy),
+    cuGraphExecChildGraphNodeSetParams | cudaGraphExecChildGraphNodeSetParams =>
+        updating!(child, graph_to_copy),
 
     cuGraphAddEventRecordNode | cudaGraphAddEventRecordNode => adding!(record, event),
     cuGraphEventRecordNodeGetEvent | cudaGraphEventRecordNodeGetEvent => get_event::<true>,
     cuGraphEventRecordNodeSetEvent | cudaGraphEventRecordNodeSetEvent => setting!(record, event),
-    cuGraphExecEventRecordNodeSetEvent | cudaGraphExecEventRecordNodeSetEvent => updating!(record, event),
+    cuGraphExecEventRecordNodeSetEvent | cudaGraphExecEventRecordNodeSetEvent =>
+        updating!(record, event),
 
     cuGraphAddEventWaitNode | cudaGraphAddEventWaitNode => adding!(wait, event),
     cuGraphEventWaitNodeGetEvent | cudaGraphEventWaitNodeGetEvent => get_event::<false>,

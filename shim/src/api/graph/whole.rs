@@ -1,4 +1,4 @@
-//! Graphs as a whole: making, copying, drawing and destroying them, and what they hold besides nodes.
+//! Graphs as a whole, and what they hold besides nodes: conditional handles and user objects.
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -14,19 +14,24 @@ use crate::ffi::{Handle, Out};
 
 exports! {
     cuGraphCreate | cudaGraphCreate => create,
-    cuGraphClone | cudaGraphClone => |out: Out<_>, graph: Arc<Graph>| out.set(Handle::new(&graph.duplicate()?)),
+    cuGraphClone | cudaGraphClone =>
+        |out: Out<_>, graph: Arc<Graph>| out.set(Handle::new(&graph.duplicate()?)),
     cuGraphNodeFindInClone | cudaGraphNodeFindInClone => find_in_clone,
     cuGraphDestroy | cudaGraphDestroy => destroy,
     cuGraphDestroyNode | cudaGraphDestroyNode => destroy_node,
+    cuGraphGetId | cudaGraphGetId => |graph: Arc<Graph>, out: Out<u32>| out.set(graph.id() as u32),
     cuGraphDebugDotPrint | cudaGraphDebugDotPrint => draw,
     cudaGraphConditionalHandleCreate => create_variable,
-    cuGraphConditionalHandleCreate | cudaGraphConditionalHandleCreate_v2 => |out, graph, _context: usize, default, flags| {
+    cuGraphConditionalHandleCreate | cudaGraphConditionalHandleCreate_v2 =>
+        |out, graph, _context: usize, default, flags| {
         create_variable(out, graph, default, flags)
     },
 
     cuUserObjectCreate | cudaUserObjectCreate => create_object,
-    cuUserObjectRetain | cudaUserObjectRetain => |object: Arc<UserObject>, count: u32| object.retain(count),
-    cuUserObjectRelease | cudaUserObjectRelease => |object: Arc<UserObject>, count: u32| object.release(count),
+    cuUserObjectRetain | cudaUserObjectRetain =>
+        |object: Arc<UserObject>, count: u32| object.retain(count),
+    cuUserObjectRelease | cudaUserObjectRelease =>
+        |object: Arc<UserObject>, count: u32| object.release(count),
     cuGraphRetainUserObject | cudaGraphRetainUserObject => retain_object,
     cuGraphReleaseUserObject | cudaGraphReleaseUserObject => release_object,
 }
