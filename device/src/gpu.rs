@@ -25,23 +25,27 @@ const USUAL_FOLDERS: [&str; 6] = [
     "/usr/local/nvidia/lib64",
     "/usr/lib/wsl/lib",
 ];
-/// The kernel's side of a GPU: on Linux, before its device files are made, on WSL, and on Tegra.
-const SIGNS_OF_GPU: [&str; 4] =
-    ["/dev/nvidiactl", "/proc/driver/nvidia/version", "/dev/dxg", "/dev/nvmap"];
+/// Other signs of a GPU than its device file: before that is made, on WSL, and on Tegra.
+const SIGNS_OF_GPU: [&str; 3] = ["/proc/driver/nvidia/gpus", "/dev/dxg", "/dev/nvmap"];
 
 /// The driver to forward to, given `ROUGE_DEVICES`. With none, the devices are CPUs.
 pub fn choose_driver(devices: &[DeviceKind]) -> Result<Option<PathBuf>> {
     match (devices.contains(&DeviceKind::Cpu), devices.contains(&DeviceKind::Cuda)) {
         (true, false) => Ok(None),
         (false, true) => find_driver().map(Some),
-        (false, false) => {
-            let has_gpu = SIGNS_OF_GPU.iter().any(|path| Path::new(path).exists());
-            Ok(has_gpu.then(find_driver).and_then(Result::ok))
-        }
+        (false, false) => Ok(has_gpu().then(find_driver).and_then(Result::ok)),
         (true, true) => Err(Status::InitializationError.because(
             "ROUGE_DEVICES names both `cpu` and `cuda`, but a process can use only one kind",
         )),
     }
+}
+
+/// Only a numbered device file counts: the driver makes `/dev/nvidiactl` even with no GPU.
+fn has_gpu() -> bool {
+    let is_gpu = |name: &str| name.strip_prefix("nvidia").is_some_and(|n| n.parse::<u32>().is_ok());
+    let mut devices = fs::read_dir("/dev").into_iter().flatten().flatten();
+    SIGNS_OF_GPU.iter().any(|path| Path::new(path).exists())
+        || devices.any(|device| device.file_name().to_str().is_some_and(is_gpu))
 }
 
 /// Searches as the dynamic loader would have, were Rouge not in the way.
