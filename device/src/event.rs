@@ -103,7 +103,14 @@ impl Event {
     /// Fails if it stands for work that was captured, and so has not run.
     fn check_not_captured(&self) -> Result {
         let point = self.captured.lock().clone();
-        point.map_or(Ok(()), |point| capture::refuse_point(&point))
+        point.map_or(Ok(()), |point| Err(capture::refusal(&point)))
+    }
+
+    /// Fails if a capture forbids asking whether it is done, and spoils that capture.
+    fn check_may_ask(&self) -> Result {
+        let point = self.captured.lock().clone();
+        point.iter().for_each(capture::spoil_at);
+        self.check_not_captured().and_then(|()| capture::check_thread())
     }
 
     /// Makes it stand for all the work that its context has now.
@@ -121,10 +128,6 @@ impl Event {
             (Some(point), ..) => capture::join(stream, &point),
             (_, None, None) => stream.check(),
             (_, command, marker) => {
-                let is_done = command.is_none() && marker.iter().all(|marker| marker.is_done());
-                if is_done && capture::point(stream)?.is_some() {
-                    return Ok(());
-                }
                 capture::check_isolation(stream)?;
                 command.map_or_else(
                     || stream.mark(marker.as_slice()).map(drop),
@@ -146,7 +149,7 @@ impl Event {
     /// Fails with "not ready" until the work that it stands for is done.
     pub fn query(&self) -> Result {
         self.context.check_life(self.life)?;
-        self.check_not_captured().and_then(|()| capture::check_thread())?;
+        self.check_may_ask()?;
         Status::NotReady.unless(match &self.counters {
             Some(counters) => counters.reached.meets(Condition::AtLeast, counters.recorded.load()),
             None => self.marker().is_none_or(|marker| marker.is_done()),
@@ -157,7 +160,7 @@ impl Event {
     /// Waits for the work that it stands for.
     pub fn synchronize(&self) -> Result {
         Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
-        self.check_not_captured().and_then(|()| capture::check_thread())?;
+        self.check_may_ask()?;
         if self.counters.is_some() {
             let stream = Stream::new(&self.context, StreamKind::NonBlocking, 0);
             self.hold_up(&stream)?;

@@ -1,4 +1,5 @@
 //! Graphs and stream capture. Each program prints what its calls return and what its graphs compute.
+//! The expected output is an H100's, but for that of `unrecorded`, which is Rouge's own.
 
 use std::fs;
 
@@ -46,4 +47,9 @@ fn conditional() {
 #[test]
 fn driver() {
     transcript("driver");
+}
+
+#[test]
+fn unrecorded() {
+    transcript("unrecorded");
 }

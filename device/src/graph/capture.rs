@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{Graph, Neighbour, Node, NodeKind, Operation};
-use crate::{Address, Context, Result, Status, Stream, StreamKind, unique_id};
+use crate::{Address, Context, Error, Result, Status, Stream, StreamKind, unique_id};
 
 static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 /// Whether there is any. The program orders a capture's start against the calls that it affects.
@@ -55,8 +55,6 @@ struct Capture {
     spoiled: bool,
     /// The stream that began it is the first.
     members: Vec<Member>,
-    /// The nodes that it has added.
-    nodes: Vec<Arc<Node>>,
 }
 
 struct Member {
@@ -106,12 +104,12 @@ impl Capture {
         stream.kind() == StreamKind::Legacy && self.members.iter().any(blocks)
     }
 
-    /// Whether every node that it has added comes before a tip of the first stream.
+    /// Whether the first stream has waited for the tips of all the others.
     fn is_joined(&self) -> bool {
         let state = self.graph.state.lock();
         let joined: BTreeSet<_> =
             state.ancestors(&self.members[0].tips).map(|it| it.node.id).collect();
-        self.nodes.iter().all(|node| joined.contains(&node.id))
+        self.members.iter().flat_map(|it| &it.tips).all(|(node, _)| joined.contains(&node.id))
     }
 }
 
@@ -120,14 +118,16 @@ fn captures() -> Option<MutexGuard<'static, Vec<Capture>>> {
     ANY.load(Relaxed).then(|| CAPTURES.lock())
 }
 
+/// Spoils the captures that are `affected`, and returns whether there are any.
+fn mark_spoiled(affected: impl Fn(&Capture) -> bool) -> bool {
+    let Some(mut captures) = captures() else { return false };
+    let affected = captures.iter_mut().filter(|capture| affected(capture));
+    affected.map(|capture| capture.spoiled = true).count() > 0
+}
+
 /// Spoils the captures that are `affected`. If there is one, the call that did so fails.
 fn spoil(affected: impl Fn(&Capture) -> bool, status: Status, cause: &str) -> Result {
-    let Some(mut captures) = captures() else { return Ok(()) };
-    let affected = captures.iter_mut().filter(|capture| affected(capture));
-    match affected.map(|capture| capture.spoiled = true).count() {
-        0 => Ok(()),
-        _ => Err(status.because(cause)),
-    }
+    if mark_spoiled(affected) { Err(status.because(cause)) } else { Ok(()) }
 }
 
 /// Runs `action` on the capture of `stream` and its index there, unless it is not being captured.
@@ -155,7 +155,7 @@ pub fn begin(stream: &Stream, graph: Arc<Graph>, after: &[Neighbour], mode: Mode
     graph.state.lock().check_dependencies(after, NodeKind::Kernel)?;
     let (id, thread, members) =
         (unique_id(), THREAD.with(|id| *id), vec![Member::new(stream, after.to_vec())]);
-    captures.push(Capture { id, graph, mode, thread, spoiled: false, members, nodes: Vec::new() });
+    captures.push(Capture { id, graph, mode, thread, spoiled: false, members });
     ANY.store(true, Relaxed);
     Ok(id)
 }
@@ -221,8 +221,7 @@ fn append<T>(
     with_member(stream, |capture, index| {
         let tips = &mut capture.members[index].tips;
         let (node, result) = add(&capture.graph, tips).inspect_err(|_| capture.spoiled = true)?;
-        *tips = vec![(node.clone(), Default::default())];
-        capture.nodes.push(node);
+        *tips = vec![(node, Default::default())];
         Ok(result)
     })
 }
@@ -263,8 +262,8 @@ pub(crate) fn join(stream: &Stream, point: &Point) -> Result {
         )?;
     }
     let mut captures = CAPTURES.lock();
-    let capture = captures.iter_mut().find(|it| is_its(it)).ok_or(Status::InvalidValue)?;
-    Status::StreamCaptureInvalidated.unless(!capture.spoiled)?;
+    let capture =
+        captures.iter_mut().find(|it| is_its(it) && !it.spoiled).ok_or(Status::InvalidValue)?;
     match capture.index(stream) {
         Some(index) => capture.members[index].add_tips(&point.tips),
         None => capture.members.push(Member::new(stream, point.tips.clone())),
@@ -278,11 +277,24 @@ pub(crate) fn check_isolation(stream: &Stream) -> Result {
     spoil(|capture| capture.index(stream).is_some(), Status::StreamCaptureIsolation, cause)
 }
 
-/// Refuses to ask about the work at a point, which has not run.
-pub(crate) fn refuse_point(point: &Point) -> Result {
-    let cause = "the event was last recorded in a stream that is being captured";
-    spoil(|capture| capture.id == point.capture, Status::CapturedEvent, cause)?;
-    Err(Status::InvalidValue.because("the event was last recorded in a capture that has ended"))
+/// Why nothing can be said about the work at a point, which has not run.
+pub(crate) fn refusal(point: &Point) -> Error {
+    match is_in_progress(point.capture) {
+        true => Status::CapturedEvent.because("the event was last recorded in a capture"),
+        false => {
+            Status::InvalidValue.because("the event was last recorded in a capture that has ended")
+        }
+    }
+}
+
+/// Spoils the capture that a point is of, unless that has ended.
+pub(crate) fn spoil_at(point: &Point) {
+    mark_spoiled(|capture| capture.id == point.capture);
+}
+
+/// Spoils any capture of `stream`, whose graph would lack a launch that failed.
+pub fn spoil_stream(stream: &Stream) {
+    mark_spoiled(|capture| capture.index(stream).is_some());
 }
 
 /// Refuses to run or to wait for work in a stream that is being captured, or that waits for one.
@@ -290,10 +302,8 @@ pub(crate) fn check_stream(stream: &Stream) -> Result {
     if !ANY.load(Relaxed) {
         return Ok(());
     }
-    with_member(stream, |capture, _| {
-        capture.spoiled = true;
-        Err::<(), _>(Status::StreamCaptureUnsupported.because("the stream is being captured"))
-    })?;
+    let is_its = |capture: &Capture| capture.index(stream).is_some();
+    spoil(is_its, Status::StreamCaptureUnsupported, "the stream is being captured")?;
     let cause = "the legacy default stream would wait for a stream that is being captured";
     spoil(|capture| capture.holds_up(stream), Status::StreamCaptureImplicit, cause)
 }
@@ -305,7 +315,7 @@ pub(crate) fn check_context(context: &Context) -> Result {
 }
 
 /// Refuses a call that a replay would leave out, as far as the [`Mode`]s say so.
-pub(crate) fn check_thread() -> Result {
+pub fn check_thread() -> Result {
     let forbids = |capture: &Capture| match (THREAD_MODE.get(), capture.mode) {
         (Mode::Relaxed, _) | (_, Mode::Relaxed) => false,
         (Mode::Global, Mode::Global) => true,

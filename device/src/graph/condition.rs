@@ -15,6 +15,7 @@ static VARIABLES: RwLock<BTreeMap<u64, Weak<Variable>>> = RwLock::new(BTreeMap::
 /// What a `CUgraphConditionalHandle` names. The engine orders its writes and reads.
 pub struct Variable {
     handle: u64,
+    pub(super) graph: Weak<Graph>,
     /// Its value at the start of each launch, if it has one.
     default: Option<u32>,
     value: AtomicU32,
@@ -24,9 +25,15 @@ pub struct Variable {
 
 impl Variable {
     /// A new variable of `graph`.
-    pub fn new(graph: &Graph, default: Option<u32>) -> Arc<Variable> {
+    pub fn new(graph: &Arc<Graph>, default: Option<u32>) -> Arc<Variable> {
         let (value, claimed) = Default::default();
-        let variable = Arc::new(Variable { handle: unique_id(), default, value, claimed });
+        let variable = Arc::new(Variable {
+            handle: unique_id(),
+            graph: Arc::downgrade(graph),
+            default,
+            value,
+            claimed,
+        });
         VARIABLES.write().insert(variable.handle, Arc::downgrade(&variable));
         graph.state.lock().variables.push(variable.clone());
         variable
@@ -95,6 +102,7 @@ impl Conditional {
         };
         Status::InvalidValue.unless((1..=most).contains(&count))?;
         let bodies: Arc<[_]> = (0..count).map(|_| Graph::new()).collect();
+        bodies.iter().for_each(|body| body.state.lock().is_body = true);
         let addresses = bodies.iter().map(|body| Arc::as_ptr(body).addr()).collect();
         Ok(Conditional { variable, kind, bodies, addresses })
     }

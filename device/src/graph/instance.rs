@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::memory::{self, Effect};
 use super::plan::{Flaw, Plan, Refusal, Step};
-use super::{Graph, Mismatch, Node, NodeKind, Operation, Run};
+use super::{Graph, Mismatch, Node, NodeKind, Operation, Run, capture};
 use crate::engine::{Task, Work};
 use crate::platform::{Platform, platform};
 use crate::{Context, Result, Status, Stream, unique_id};
@@ -27,8 +27,6 @@ pub struct InstanceFlags {
     pub auto_free: bool,
     /// Kernels may launch it.
     pub device_launch: bool,
-    /// It goes by its nodes' priorities, which changes nothing here.
-    pub node_priority: bool,
 }
 
 pub struct Instance {
@@ -58,6 +56,11 @@ impl Instance {
         graph: &Graph,
         flags: InstanceFlags,
     ) -> Result<Arc<Instance>, Refusal<Flaw>> {
+        capture::check_thread()?;
+        if graph.state.lock().is_body {
+            let cause = "the body of a conditional node cannot be instantiated by itself";
+            return Err(Status::NotSupported.because(cause).into());
+        }
         Status::InvalidValue
             .unless(!(flags.device_launch && (flags.auto_free || graph.nodes().is_empty())))?;
         let plan = Plan::of(graph, flags.device_launch)?;
@@ -147,7 +150,11 @@ impl Instance {
         let step = plan.step_mut(node).ok_or(Status::InvalidValue)?;
         let operation = step.operation.with_parameters_of(operation)?;
         let new = Step::new(&step.node, Vec::new(), &operation, self.flags.device_launch);
-        *step = step.updated(&new.map_err(|it| it.error)?).map_err(|_| Status::InvalidValue)?;
+        let status = match operation {
+            Operation::Child(_) => Status::GraphExecUpdateFailure,
+            _ => Status::InvalidValue,
+        };
+        *step = step.updated(&new.map_err(|it| it.error)?).map_err(|_| status)?;
         Ok(())
     }
 

@@ -83,6 +83,8 @@ struct State {
     references: Vec<Reference>,
     /// Whether a node of another graph owns it.
     embedded: bool,
+    /// Whether that is a conditional node.
+    is_body: bool,
     /// What the live instance holds, of a graph that may have only one.
     instance: Weak<()>,
 }
@@ -184,8 +186,13 @@ impl Graph {
         node
     }
 
-    /// A graph has one owner at most, which is not within it.
+    /// A graph has one owner at most, which is not within it. A conditional node's variable is of
+    /// the node's graph, or of one around that.
     fn check_can_own(&self, operation: &Operation) -> Result {
+        if let Operation::Conditional(conditional) = operation {
+            let home = conditional.variable.graph.upgrade();
+            Status::InvalidValue.unless(home.is_some_and(|home| home.holds(self)))?;
+        }
         Status::InvalidValue
             .unless(operation.graphs().iter().all(|it| !it.is_embedded() && !it.holds(self)))
     }
@@ -216,12 +223,15 @@ impl Graph {
         roots.map(|entry| entry.node.clone()).collect()
     }
 
-    /// Its edges, in the order of their making.
+    /// Its edges, by the node that they leave and then in the order of their making.
     pub fn edges(&self) -> Vec<Edge> {
         let mut edges = BTreeMap::new();
         for Entry { node: to, dependencies, .. } in self.state.lock().entries.values() {
             for (number, (from, data)) in dependencies {
-                edges.insert(*number, Edge { from: from.clone(), to: to.clone(), data: *data });
+                edges.insert(
+                    (from.id, *number),
+                    Edge { from: from.clone(), to: to.clone(), data: *data },
+                );
             }
         }
         edges.into_values().collect()
@@ -238,12 +248,13 @@ impl Graph {
         Ok(())
     }
 
-    /// Removes an edge that it has.
+    /// Removes an edge that it has. Default data matches any.
     pub fn disconnect(&self, Edge { from, to, data }: &Edge) -> Result {
         let mut state = self.state.lock();
         state.check_removal()?;
         let dependencies = &mut state.entry(to)?.dependencies;
-        let index = dependencies.iter().position(|(_, it)| (it.0.id, it.1) == (from.id, *data));
+        let matches = |own| [own, EdgeData::default()].contains(data);
+        let index = dependencies.iter().position(|(_, it)| it.0.id == from.id && matches(it.1));
         dependencies.remove(index.ok_or(Status::InvalidValue)?);
         Ok(())
     }

@@ -17,6 +17,7 @@ pub enum Mismatch {
     Topology = 2,
     NodeKind = 3,
     Parameters = 5,
+    Unsupported = 6,
     Context = 7,
     Attributes = 8,
 }
@@ -41,7 +42,7 @@ impl Plan {
             return refuse(Mismatch::Topology, None);
         }
         if self.sinks.len() != new.sinks.len() {
-            let extra = new.sinks.get(self.sinks.len()).map(|&index| &new.steps[index]);
+            let extra = new.sinks.iter().nth_back(self.sinks.len()).map(|&index| &new.steps[index]);
             return refuse(Mismatch::Topology, extra);
         }
         let (mut partners, mut taken) =
@@ -89,7 +90,7 @@ impl Step {
 
 /// What a GPU would not let change. A program that is tested here must not count on more.
 fn mismatch(old: &Operation, new: &Operation) -> Option<Mismatch> {
-    use Operation::{Conditional, Kernel, Transfer};
+    use Operation::{Allocate, Conditional, Kernel, Transfer};
     match (old, new) {
         _ if old.kind() != new.kind() => Some(Mismatch::NodeKind),
         (Kernel(old), Kernel(new)) => {
@@ -103,15 +104,17 @@ fn mismatch(old: &Operation, new: &Operation) -> Option<Mismatch> {
         }
         (Conditional(old), Conditional(new)) => {
             let is_like = old.kind == new.kind && old.bodies.len() == new.bodies.len();
-            (!is_like).then_some(Mismatch::Parameters)
+            (!is_like).then_some(Mismatch::Unsupported)
+        }
+        (Allocate(old), Allocate(new)) => {
+            (old.address() != new.address()).then_some(Mismatch::Parameters)
         }
         _ => None,
     }
 }
 
-/// Only a single row may change its length, and no end may change its kind of memory.
+/// Only a single row may change its length.
 fn is_like(old: &Transfer, new: &Transfer) -> bool {
     let is_row = |transfer: &Transfer| transfer.extent()[1..] == [1, 1];
-    old.on_device() == new.on_device()
-        && (is_row(old) && is_row(new) || old.extent() == new.extent())
+    is_row(old) && is_row(new) || old.extent() == new.extent()
 }

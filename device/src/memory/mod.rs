@@ -238,6 +238,7 @@ fn release(
 
 /// Makes memory of the program's own known, with `cuMemHostAlloc` flags.
 pub fn register(context: &Arc<Context>, start: Address, size: u64, flags: u32) -> Result {
+    capture::check_thread()?;
     Status::InvalidValue.unless(size > 0 && mapping::is_mapped(start, size))?;
     Status::InvalidValue
         .unless(find(start).is_none_or(|it| matches!(it.origin, Origin::Registered)))?;

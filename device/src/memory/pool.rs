@@ -139,6 +139,7 @@ impl Pool {
         if let Some(address) = capture::allocate(stream, size)? {
             return Ok(address);
         }
+        capture::check_thread()?;
         let used = self.state.lock().used.now;
         Status::MemoryAllocation
             .unless(size <= self.capacity.unwrap_or(u64::MAX).saturating_sub(used))?;
@@ -180,8 +181,8 @@ impl Pool {
 
     /// Frees an allocation once the earlier work of `stream` is done.
     pub fn free(start: Address, stream: &Stream) -> Result {
-        if capture::record(stream, || graph::memory::Allocation::free_at(start))? {
-            return Ok(());
+        if capture::point(stream)?.is_some() {
+            return stream.perform(&graph::memory::Allocation::free_at(start)?);
         }
         if graph::memory::is_region(start) {
             return graph::memory::free(start, Some(stream));

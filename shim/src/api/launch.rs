@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
+use rouge_device::graph::capture;
 use rouge_device::{Event, Function, Kernel, Launch, LaunchConfig, Result, Status, Stream};
 
 use super::function::kernel;
@@ -183,7 +184,8 @@ fn launch(
             .because("the function and the stream are of different contexts"));
     }
     let arguments = arguments(function.kernel(), params, extra)?;
-    stream.launch(Launch::new(function, config, arguments)?)
+    let launch = Launch::new(function, config, arguments);
+    stream.launch(launch.inspect_err(|_| capture::spoil_stream(stream))?)
 }
 
 /// Gathers a kernel's arguments, from a pointer to each or from the buffer that `extra` names.

@@ -1,5 +1,6 @@
 //! Allocating, registering, sharing and freeing memory.
 
+use rouge_device::graph::capture;
 use rouge_device::memory::{self, ALIGNMENT, Allocation, Kind, SharedHandle};
 use rouge_device::{Address, Result, Status};
 
@@ -85,7 +86,7 @@ fn allocate_host(out: Out<Address>, size: u64, flags: u32) -> Result {
 
 fn free(start: Address) -> Result {
     let context = current::context()?;
-    if start == 0 { Ok(()) } else { memory::free(&context, start) }
+    if start == 0 { capture::check_thread() } else { memory::free(&context, start) }
 }
 
 fn free_host(start: Address) -> Result {

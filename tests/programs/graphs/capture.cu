@@ -111,7 +111,6 @@ void what_spoils_it() {
     DURING(cudaStreamIsCapturing(0, &state));
     DURING(cudaMemsetAsync(number, 0, 4, 0));
     DURING(cudaMemsetAsync(number, 0, 4, other));
-    DURING(cudaMemsetAsync(nullptr, 0, 4, stream));
     DURING(cudaMemcpy(&host, number, 4, cudaMemcpyDeviceToHost));
     DURING(cudaMemcpyAsync(&host, number, 4, cudaMemcpyDeviceToHost, free_running));
     DURING(cudaStreamSynchronize(0));
@@ -272,7 +271,7 @@ void external_events() {
     DO(cudaEventRecordWithFlags(stop, stream, cudaEventRecordExternal));
     DO(cudaStreamWaitEvent(stream, new_event(), cudaEventWaitExternal));
     DO(cuStreamWriteValue32(stream, (CUdeviceptr)number, 7, 0));
-    describe(graph = finish(stream));
+    graph = finish(stream);
     float time = -1;
     SHOW(cudaEventQuery(stop));
     SHOW(cudaEventElapsedTime(&time, start, stop));

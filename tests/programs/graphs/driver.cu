@@ -39,7 +39,6 @@ void kernels() {
     VALUE(run(exec, number));
     CUgraphExecUpdateResult result;
     SHOW(call("cuGraphExecUpdate", 10020, exec, chain(number, {1}), &node, &result));
-    VALUE(result);
     params.kern = nullptr;
     SHOW(cuGraphAddKernelNode(&node, graph, nullptr, 0, &params));
 }

@@ -114,7 +114,6 @@ void copies() {
     SHOW(cudaGraphAddMemcpyNodeToSymbol(&node, graph, nullptr, 0, symbol, in, 8, 4, cudaMemcpyHostToDevice));
     SHOW(cudaGraphAddMemcpyNode1D(&node, new_graph(), nullptr, 0, number, in, 0, cudaMemcpyDefault));
     VALUE(run(graph, number));
-    show_copy(first), show_copy(second);
     SHOW(cudaGraphMemcpyNodeSetParams1D(second, number, in, 4, cudaMemcpyHostToDevice));
     VALUE(run(graph, number));
 
@@ -148,7 +147,6 @@ void copies() {
     DO(cudaMemcpy2DToArrayAsync(array, 4, 1, box, 16, 8, 2, cudaMemcpyDeviceToDevice, stream));
     DO(cudaMemsetAsync(box, 1, 64, stream));
     Nodes captured = nodes_of(finish(stream));
-    for (int i = 0; i < 4; i++) show_copy(captured[i]);
     DO(cudaGraphMemsetNodeGetParams(captured[4], &read));
     printf("%zu %x %u %zu %zu\n", read.pitch, read.value, read.elementSize, read.width, read.height);
 }
@@ -170,21 +168,6 @@ void children_and_clones() {
     VALUE(index_of(clone, node));
     SHOW(cudaGraphNodeFindInClone(&node, child, inner));
     SHOW(cudaGraphNodeFindInClone(&node, add_empty(outer), clone));
-    SHOW(cudaGraphAddChildGraphNode(&node, clone, nullptr, 0, clone));
-    exec = instantiate(outer);
-    SHOW(cudaGraphDestroy(embedded));
-    SHOW(cudaGraphDestroy(outer));
-    VALUE(run(exec, number));
-
-    cudaGraphNodeParams params = {cudaGraphNodeTypeGraph};
-    params.graph = {inner = chain(number, {6}), cudaGraphChildGraphOwnershipMove};
-    SHOW(cudaGraphAddNode(&child, outer = new_graph(), nullptr, nullptr, 0, &params));
-    DO(cudaGraphChildGraphNodeGetGraph(child, &embedded));
-    VALUE(embedded == inner);
-    VALUE(run(outer, number));
-    SHOW(cudaGraphAddNode(&node, new_graph(), nullptr, nullptr, 0, &params));
-    SHOW(cudaGraphInstantiate(&exec, inner));
-    SHOW(cudaGraphClone(&clone, outer));
 }
 
 void count(void *calls) { ++*(std::atomic<int> *)calls; }

@@ -122,5 +122,6 @@ fn set_tips(
 ) -> Result {
     const REPLACE: u32 = 1;
     check_flags(flags, REPLACE.into())?;
+    Status::IllegalState.unless(!matches!(capture::state(&stream)?, State::Idle))?;
     capture::set_tips(&stream, &neighbours(tips, data, count)?, flags == REPLACE)
 }

@@ -71,6 +71,7 @@ fn list(all: &[Neighbour], out: NodesOut, data: DataOut, count: Out<usize>) -> R
 }
 
 fn list_nodes(nodes: Vec<Arc<Node>>, out: NodesOut, count: Out<usize>) -> Result {
+    Status::InvalidValue.unless(out.is_none() || count.get() > 0 || nodes.is_empty())?;
     list(
         &Vec::from_iter(nodes.into_iter().map(|node| (node, EdgeData::default()))),
         out,

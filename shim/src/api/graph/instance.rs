@@ -12,6 +12,7 @@ use crate::ffi::{Handle, Out};
 const AUTO_FREE: u64 = 1;
 const UPLOAD: u64 = 2;
 const DEVICE_LAUNCH: u64 = 4;
+/// It changes nothing here, and a GPU does not read it back either.
 const NODE_PRIORITY: u64 = 8;
 
 /// `CUDA_GRAPH_INSTANTIATE_PARAMS`
@@ -73,11 +74,7 @@ fn instantiate(
     parameters: &mut Instantiation,
 ) -> Result {
     let has = |flag| parameters.flags & flag != 0;
-    let flags = InstanceFlags {
-        auto_free: has(AUTO_FREE),
-        device_launch: has(DEVICE_LAUNCH),
-        node_priority: has(NODE_PRIORITY),
-    };
+    let flags = InstanceFlags { auto_free: has(AUTO_FREE), device_launch: has(DEVICE_LAUNCH) };
     let upload = has(UPLOAD).then(|| current::stream(parameters.upload_stream)).transpose()?;
     check_flags(parameters.flags, AUTO_FREE | UPLOAD | DEVICE_LAUNCH | NODE_PRIORITY)?;
     let made = Instance::new(&current::context()?, graph, flags);
@@ -122,10 +119,8 @@ fn instantiate_with_log(
 }
 
 fn flags(instance: Arc<Instance>, out: Out<u64>) -> Result {
-    let InstanceFlags { auto_free, device_launch, node_priority } = instance.flags();
-    let all =
-        [(auto_free, AUTO_FREE), (device_launch, DEVICE_LAUNCH), (node_priority, NODE_PRIORITY)];
-    out.set(all.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum())
+    let InstanceFlags { auto_free, device_launch } = instance.flags();
+    out.set(u64::from(auto_free) * AUTO_FREE + u64::from(device_launch) * DEVICE_LAUNCH)
 }
 
 fn update(instance: &Instance, graph: &Graph) -> (UpdateOutcome, Result) {

@@ -96,7 +96,7 @@ impl Parameters for WithKernel {
         if self.plain.function.0 != 0 {
             return self.plain.operation();
         }
-        Status::InvalidValue.unless(self.kernel.0 != 0)?;
+        Status::InvalidResourceHandle.unless(self.kernel.0 != 0)?;
         let context = self.context.find().map_or_else(crate::current::context, Ok)?;
         self.plain.calling(kernel(self.kernel)?.function(&context)?)
     }
