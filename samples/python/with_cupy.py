@@ -1,5 +1,8 @@
 """CuPy's array operations, its prebuilt CUB and Thrust kernels, a RawKernel and a stream."""
 
+from collections.abc import Callable
+from typing import Any
+
 import cupy as cp
 import numpy as np
 
@@ -12,7 +15,7 @@ extern "C" __global__ void square(const float *in, float *out, int n) {
 """
 
 # Each is written once, for `xp` as numpy and as CuPy.
-OPERATIONS = {
+OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "element-wise": lambda xp, x: xp.exp(-x) * 2 + xp.sqrt(x),
     "sum": lambda xp, x: x.sum(),
     "argmax": lambda xp, x: x.argmax(),

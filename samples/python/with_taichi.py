@@ -29,7 +29,8 @@ def main() -> None:
     before.from_numpy(expected)
     for old, new in [(before, after), (after, before)] * 5:
         diffuse(old, new)
-        expected = sum(np.roll(expected, shift, axis) for shift in (1, -1) for axis in (0, 1)) / 4
+        around = [np.roll(expected, shift, axis) for shift in (1, -1) for axis in (0, 1)]
+        expected = np.mean(around, axis=0)
     np.testing.assert_allclose(before.to_numpy(), expected, rtol=1e-5)
     np.testing.assert_allclose(total(before), expected.sum(), rtol=1e-4)
     print("taichi: ok")

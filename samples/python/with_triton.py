@@ -1,5 +1,7 @@
 """Five Triton kernels, from a vector add to fused attention, checked against numpy."""
 
+from typing import Any
+
 import numpy as np
 import triton
 import triton.language as tl
@@ -8,7 +10,7 @@ from cuda.bindings import driver
 rng = np.random.default_rng(0)
 
 
-def check(returned):
+def check(returned: tuple[Any, ...]) -> Any:
     """Unpacks what a driver call returns."""
     status, *values = returned
     if status != driver.CUresult.CUDA_SUCCESS:
@@ -89,7 +91,14 @@ def attention(q, k, v, out, n, scale, TILE: tl.constexpr, DEPTH: tl.constexpr):
     tl.store(out + own, total / mass[:, None])
 
 
-def compare(kernel, grid, inputs, scalars, expected, tolerance) -> None:
+def compare(
+    kernel: Any,
+    grid: tuple[int, ...],
+    inputs: list[np.ndarray],
+    scalars: list[Any],
+    expected: np.ndarray,
+    tolerance: float,
+) -> None:
     out = Tensor(np.zeros(expected.shape, np.float32))
     kernel[grid](*map(Tensor, inputs), out, *scalars)
     np.testing.assert_allclose(out.get(), expected, atol=tolerance, err_msg=kernel.__name__)
@@ -97,7 +106,7 @@ def compare(kernel, grid, inputs, scalars, expected, tolerance) -> None:
 
 def numpy_softmax(x: np.ndarray) -> np.ndarray:
     weights = np.exp(x - x.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)
+    return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 def main() -> None:
