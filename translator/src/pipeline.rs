@@ -21,7 +21,7 @@ pub struct Target {
     pub vector_bits: u32,
     /// How many vector registers there are.
     pub registers: u32,
-    /// The lanes in a strand: 4, 8, 16, 32 or 64. By default each region gets what suits it.
+    /// The lanes in a strand: 1, 4, 8, 16, 32 or 64. By default each region gets what suits it.
     pub width: Option<u32>,
     /// Whether the runtime can have the processor flush subnormals as a GPU does.
     pub can_flush: bool,

@@ -104,6 +104,19 @@ fn rows_remainders_records_and_walking_pointers_are_not_gathered() {
 }
 
 #[test]
+fn threads_that_walk_lists_of_their_own_run_one_at_a_time() {
+    let walk = |end: &str| {
+        let body = format!(
+            "ld.global.u32 %r2, [%d0]; ld.global.u32 %r3, [%d0+4]; mad.wide.s32 %d1, %r2, 4, %p; mov.u32 %r4, 0;
+            again: ld.global.u32 %r5, [%d1]; add.s32 %r6, %r6, %r5; add.s64 %d1, %d1, 4;
+            add.s32 %r4, %r4, 1; setp.lt.s32 %q, %r4, {end}; @%q bra again; st.global.u32 [%d0], %r6;"
+        );
+        scattered(&lanes(LINE, &body))
+    };
+    assert_eq!((walk("%r3"), walk("%n")), (0, 1));
+}
+
+#[test]
 fn an_affine_value_crosses_a_barrier_with_no_state() {
     let [affine, loaded] = ["mov.u32 %r2, %i;", "ld.global.u32 %r2, [%d0];"]
         .map(|define| lanes(LINE, &format!("{define} bar.sync 0; st.global.u32 [%d0], %r2;")));

@@ -133,6 +133,9 @@ impl Analysis<'_> {
     fn derive(&self, block: Block, inst: &InstData) -> Option<(Affine, Proviso)> {
         let lanes = match self.group {
             Group::Block if inst.op == Op::Special(Special::ThreadIndex) => return None,
+            Group::Lanes(1) if inst.op == Op::Special(Special::ThreadIndex) => {
+                return Some((Affine::UNIFORM, Proviso::None));
+            }
             Group::Block => u32::MAX,
             Group::Lanes(lanes) => lanes,
         };

@@ -11,12 +11,15 @@ use super::shapes::{Group, Shapes};
 use crate::abi::{MAX_WIDTH, WARP};
 use crate::ir::{BlockData, Function, InstData, Op, Order, Scalar, Space, Special, Value};
 use crate::passes::cfg::Cfg;
+use crate::passes::set_of;
 use crate::pipeline::Target;
 
 /// The fewest lanes in a vector.
 const MIN_WIDTH: u32 = 4;
 /// How many vectors may wait on the stack. A spill costs less than a stalled pipeline.
 const SPILLS: u32 = 32;
+/// The most arithmetic for each scattered element at which scalar code still wins.
+const WORK_PER_ELEMENT: usize = 4;
 /// The most rows in a strand, each of which costs scalar work.
 const MAX_ROWS: u32 = 4;
 /// The vector instructions in a kernel beyond which a wider strand is not worth compiling.
@@ -24,7 +27,7 @@ const SIZE_BUDGET: usize = 6000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
-    /// The lanes in a strand.
+    /// The lanes in a strand. With one, everything is uniform and the code is scalar.
     pub width: u32,
     /// The lanes in a *row*: a run that has one `tid.y`, and so can be affine where a strand is not.
     pub row: u32,
@@ -52,7 +55,11 @@ pub fn choose(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
         _ if insts().any(|inst| matches!(inst.op, Op::Warp(_) | Op::ActiveMask)) => WARP,
         forced => {
             let width = forced.unwrap_or_else(|| best_width(region, block, target, size));
-            if insts().any(relies_on_lockstep) { width.max(WARP) } else { width }
+            match width {
+                _ if insts().any(relies_on_lockstep) => width.max(WARP),
+                1 if insts().any(needs_lanes) => MIN_WIDTH,
+                _ => width,
+            }
         }
     };
     let counts_threads = |inst: &InstData| {
@@ -66,6 +73,11 @@ pub fn choose(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
         ) || matches!(inst.op, Op::Store(access) if access.space != Space::State)
     };
     Geometry { width, row: width.min(longest), once: !insts().any(counts_threads), target: *target }
+}
+
+/// Whether an instruction's code works on vectors even if its operands are uniform.
+fn needs_lanes(inst: &InstData) -> bool {
+    matches!(inst.op, Op::Atomic(..) | Op::Effect(_))
 }
 
 /// Old code expects a warp's volatile accesses to shared memory to happen in step.
@@ -82,6 +94,11 @@ fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
     let deepest = cfg.order.iter().map(|&block| depth(block)).max().unwrap_or(0);
     let hot = cfg.order.iter().filter(|&&block| depth(block) == deepest);
     let hot: Vec<_> = hot.map(|&block| &func[block]).collect();
+
+    let is_plain = !func.insts.values().any(needs_lanes);
+    if deepest > 0 && is_plain && walks_lists(func, &hot, &shapes) {
+        return 1;
+    }
 
     // Gathers gain nothing from width, and where they are scalar code they lose.
     let mut insts = hot.iter().flat_map(|block| &block.insts).map(|&inst| &func[inst]);
@@ -102,6 +119,36 @@ fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
     width.min(threads).max(MIN_WIDTH)
 }
 
+/// Whether the `hot` loops do little but walk through memory, each thread on its own way and for
+/// its own distance, as over a sparse matrix or a graph. One thread at a time reads in order and
+/// leaves no lane idle, which beats gathering.
+fn walks_lists(func: &Function, hot: &[&BlockData], shapes: &Shapes) -> bool {
+    let insts = || hot.iter().flat_map(|block| &block.insts).map(|&inst| &func[inst]);
+    let is_scattered = |inst: &&InstData| {
+        inst.op.access().is_some_and(|access| !access.space.is_window())
+            && shapes.affine(inst.args[0]).is_none()
+    };
+    // What depends on more than where a thread started and how far the loop has got.
+    let mut wandering = set_of(
+        hot.iter()
+            .flat_map(|block| &block.params)
+            .copied()
+            .filter(|&param| !shapes.is_uniform(param)),
+    );
+    for inst in insts() {
+        if !inst.op.is_pure() || inst.args.iter().any(|&arg| wandering.contains(arg)) {
+            wandering.extend(inst.results.iter().copied());
+        }
+    }
+    let mut selectors = hot.iter().filter_map(|block| block.terminator.selector());
+    let own_distance =
+        selectors.any(|value| !shapes.is_uniform(value) && !wandering.contains(value));
+    let own_way = insts().filter(is_scattered).any(|inst| !wandering.contains(inst.args[0]));
+    let moved: usize = insts().filter(is_scattered).map(|inst| inst.results.len().max(1)).sum();
+    let work = insts().filter(|inst| inst.op.is_lanewise() && !shapes.is_uniform(inst.results[0]));
+    own_distance && own_way && work.count() <= WORK_PER_ELEMENT * moved
+}
+
 /// The most 32-bit words of each thread that are live at once, among those that the `hot` blocks
 /// make. The rest can wait in memory at little cost.
 fn pressure(func: &Function, hot: &[&BlockData], shapes: &Shapes) -> u32 {
@@ -113,7 +160,7 @@ fn pressure(func: &Function, hot: &[&BlockData], shapes: &Shapes) -> u32 {
     // One backward sweep, as if the blocks were a straight line.
     let mut live = SecondaryMap::<Value, bool>::new();
     let (mut now, mut most) = (0, 0);
-    let made = crate::passes::set_of(hot.iter().flat_map(|block| {
+    let made = set_of(hot.iter().flat_map(|block| {
         block.insts.iter().flat_map(|&inst| &func[inst].results).chain(&block.params).copied()
     }));
     let mut mark = |value: Value, is_live: bool| {

@@ -66,7 +66,8 @@ pub fn emit(
         sums: FxHashMap::default(),
     };
     // The last strand may reach past the last thread.
-    if frame.block.is_none_or(|[x, y, z]| x * y * z % geometry.width != 0) && !geometry.once {
+    let fits = frame.block.map_or(geometry.width == 1, |[x, y, z]| x * y * z % geometry.width == 0);
+    if !fits && !geometry.once {
         let (index, threads) = (strand.thread_indices(), frame.threads(&mut strand.b));
         let threads = strand.splat(threads);
         strand.mask = strand.b.compare(Cond::LtU, index, threads);
@@ -134,6 +135,7 @@ impl Strand<'_> {
     fn compute(&mut self, inst: &InstData) -> Value {
         let result = inst.results[0];
         match inst.op {
+            Op::Special(Special::ThreadIndex) if self.geometry.width == 1 => self.first,
             Op::Special(Special::ThreadIndex) => self.thread_indices(),
             Op::Special(special) => self.frame.special(&mut self.b, special),
             Op::Symbol(index) => self.frame.symbol(&mut self.b, index),

@@ -163,6 +163,9 @@ impl<'a> Strand<'a> {
 
     /// What `value` is in the last lane that is on.
     pub(super) fn last_lane(&mut self, value: Value) -> Value {
+        if !self.b.ty(value).is_vector() {
+            return value;
+        }
         self.spill(&[value]);
         let bits = self.bits_on();
         let above = self.b.unary(Unary::LeadingZeros, bits);
