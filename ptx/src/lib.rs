@@ -11,8 +11,10 @@ mod error;
 pub mod image;
 mod link;
 mod parse;
+mod place;
 
 pub use ast::*;
 pub use error::{Error, Position};
 pub use image::LoadError;
 pub use link::{LinkError, link, link_partial};
+pub use place::{Place, SourceLine};

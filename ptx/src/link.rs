@@ -240,6 +240,7 @@ impl<'a> Linker<'a> {
                 text: unit.text.clone(),
                 names: names.collect(),
                 first_file,
+                lines_before: output.units.last().map_or(0, |last| last.last_line()),
                 ..Unit::default()
             });
             output.units.push(new.clone());

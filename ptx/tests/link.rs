@@ -1,6 +1,6 @@
 //! Which definition a name gets, and what is kept.
 
-use rouge_ptx::{LinkError, Module, Operand, Statement, Symbol, VariableId, link, link_partial};
+use rouge_ptx::{LinkError, Module, Operand, Symbol, VariableId, link, link_partial};
 
 fn modules<const N: usize>(texts: [&str; N]) -> [Module; N] {
     texts.map(|text| Module::parse(&format!(".version 8.0 .target sm_80 {text}")).unwrap())
@@ -108,12 +108,12 @@ fn the_runtime_supplies_its_own_functions_and_shared_memory() {
 #[test]
 fn lines_keep_their_files() {
     let linked = link(&modules([
-        r#".file 1 "a.cu" .entry a() { .loc 1 5 0 }"#,
-        r#".file 1 "b.cu" .entry b() { .loc 1 5 0 }"#,
+        r#".file 1 "a.cu" .entry a() { .loc 1 5 0 ret; }"#,
+        r#".file 1 "b.cu" .entry b() { .loc 1 5 0 ret; }"#,
     ]))
     .unwrap();
     for (_, kernel) in linked.kernels() {
-        let Statement::Loc(loc) = kernel.body().unwrap().statements[0] else { panic!("no .loc") };
-        assert_eq!(linked.files[&loc.file], format!("{}.cu", kernel.name));
+        let line = kernel.line_at(kernel.body().unwrap().instructions().next().unwrap().position);
+        assert_eq!(linked.place(line).to_string(), format!("{}.cu:5", kernel.name));
     }
 }

@@ -61,7 +61,12 @@ pub enum Statement {
     /// The place that a label names.
     Label(LabelId),
     /// A `.loc`: the source of the instructions that follow.
-    Loc(Loc),
+    Loc {
+        /// Their own line.
+        at: Loc,
+        /// The call of their function, if that was inlined.
+        inlined_at: Option<Loc>,
+    },
     /// An instruction.
     Instruction(Instruction),
 }

@@ -1,5 +1,6 @@
 //! Kernels and device functions. A body is skipped at load and parsed on first use.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use super::{Body, Linkage, Unit, Variable};
@@ -49,11 +50,15 @@ impl Function {
         Error::at(&self.unit.text, position, message)
     }
 
-    /// The line of the PTX, from 1, of something in this function.
+    /// The line of the PTX, from 1, of something in this function. In a linked module the count
+    /// runs on from one text to the next, so that a line names one place.
     pub fn line_at(&self, position: Position) -> u32 {
-        let find = || memchr::memchr_iter(b'\n', self.unit.text.as_bytes()).collect();
-        let newlines = self.unit.newlines.get_or_init(find);
-        newlines.partition_point(|&newline| newline < position.start as usize) as u32 + 1
+        self.unit.line_at(position.start as usize)
+    }
+
+    /// The lines of its body, if it has one.
+    pub(crate) fn lines(&self) -> Option<RangeInclusive<u32>> {
+        self.extent.map(|extent| self.line_at(extent)..=self.unit.line_at(extent.end as usize - 1))
     }
 
     /// The offset of each parameter in a kernel's argument buffer, and the buffer's size.

@@ -213,22 +213,21 @@ impl<'a> BodyParser<'a> {
         Ok(())
     }
 
-    /// `.loc file line column`, and perhaps where that was inlined, which is not kept.
+    /// `.loc file line column`, and perhaps where that was inlined.
     fn loc(&mut self) -> Result<()> {
         let cursor = &mut self.cursor;
         cursor.take();
-        let loc = cursor.place()?;
+        let (at, mut inlined_at) = (cursor.place(self.first_file)?, None);
         while cursor.eat(",") {
             if cursor.eat("inlined_at") {
-                cursor.place()?;
+                inlined_at = Some(cursor.place(self.first_file)?);
             } else {
                 cursor.expect("function_name")?;
                 cursor.eat_kind(Kind::Dotted).map_or_else(|| cursor.name(), Ok)?;
                 cursor.offset()?;
             }
         }
-        let file = loc.file.wrapping_add(self.first_file);
-        self.body.statements.push(Statement::Loc(Loc { file, ..loc }));
+        self.body.statements.push(Statement::Loc { at, inlined_at });
         Ok(())
     }
 
@@ -272,8 +271,9 @@ impl Cursor<'_> {
         text.into()
     }
 
-    fn place(&mut self) -> Result<Loc> {
-        Ok(Loc { file: self.count()?, line: self.count()?, column: self.count()? })
+    fn place(&mut self, first_file: u32) -> Result<Loc> {
+        let file = first_file.wrapping_add(self.count()?);
+        Ok(Loc { file, line: self.count()?, column: self.count()? })
     }
 
     /// `.callprototype (returns) _ (params);`

@@ -144,7 +144,7 @@ impl<'a> Lowering<'a> {
                 Statement::Instruction(instruction) => self
                     .instruction(instruction)
                     .map_err(|reason| self.plan.refusal(function, instruction, &reason))?,
-                Statement::Loc(_) => {}
+                Statement::Loc { .. } => {}
             }
         }
         self.b.jump(exit, &[]);
