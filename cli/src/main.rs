@@ -8,6 +8,7 @@ mod input;
 mod inspect;
 mod library;
 mod run;
+mod text;
 mod units;
 mod warm;
 

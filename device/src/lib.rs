@@ -19,6 +19,7 @@ mod error;
 mod event;
 pub mod gpu;
 pub mod graph;
+pub mod journal;
 mod kernel;
 pub mod log;
 pub mod memory;

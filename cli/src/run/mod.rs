@@ -4,14 +4,18 @@
 //! Lists in the environment are added to, and a variable that the user has set is left alone.
 
 mod links;
+mod signals;
 mod toolkit;
+mod watch;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::io::{self, ErrorKind};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
 
+pub use self::signals::end_as;
+pub use self::watch::Watched;
 use crate::{Result, library};
 
 /// Run a command with Rouge as its CUDA driver
@@ -26,9 +30,7 @@ impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let mut command = self.prepare()?;
         let error = command.exec();
-        eprintln!("rouge: cannot run {}: {error}", command.get_program().display());
-        // These are the statuses that a shell gives.
-        Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+        Ok(end_as(cannot_run(&command, &error)))
     }
 
     /// The command, with all that it needs in its environment.
@@ -56,6 +58,13 @@ impl Run {
         command.envs(client_switches().filter(|(name, _)| env::var_os(name).is_none()));
         Ok(command)
     }
+}
+
+/// Says why a command did not start, and gives the status that a shell would.
+fn cannot_run(command: &Command, error: &io::Error) -> ExitStatus {
+    eprintln!("rouge: cannot run {}: {error}", command.get_program().display());
+    let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+    ExitStatus::from_raw(libc::W_EXITCODE(code, 0))
 }
 
 /// What makes clients hand over PTX, find their toolkit, and keep off the network.

@@ -1,0 +1,62 @@
+//! How a process tells the `rouge` command that started it what happened: lines of JSON, in a file
+//! of its own, in a folder that a variable names.
+//!
+//! The file is opened for each record, which is appended in one write. So nothing is lost in a
+//! crash, no lock is held across a fork, and a program may close every descriptor that it has.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Once, OnceLock};
+
+use serde::Serialize;
+
+/// A process's file is named by its id, with this extension.
+pub const EXTENSION: &str = "jsonl";
+
+/// One kind of journal, made to be a `static`.
+pub struct Journal {
+    variable: &'static str,
+    folder: OnceLock<Option<PathBuf>>,
+    complaint: Once,
+}
+
+impl Journal {
+    /// The journal in the folder that `variable` names. It is read at the first use.
+    pub const fn new(variable: &'static str) -> Journal {
+        Journal { variable, folder: OnceLock::new(), complaint: Once::new() }
+    }
+
+    /// The variable that turns it on.
+    pub const fn variable(&self) -> &'static str {
+        self.variable
+    }
+
+    /// Its folder, or none if it is off.
+    pub fn folder(&self) -> Option<&Path> {
+        let named = || std::env::var_os(self.variable).filter(|it| !it.is_empty()).map(Into::into);
+        self.folder.get_or_init(named).as_deref()
+    }
+
+    /// Adds a record, unless the journal is off.
+    pub fn append(&self, record: &impl Serialize) {
+        if let Some(Err(error)) = self.folder().map(|folder| append(folder, record)) {
+            self.complain(&error);
+        }
+    }
+
+    /// Logs the first failure. A folder that has gone is none: this process outlived the command.
+    pub(crate) fn complain(&self, error: &io::Error) {
+        if error.kind() != io::ErrorKind::NotFound {
+            let variable = self.variable;
+            self.complaint.call_once(|| tracing::error!("cannot write to ${variable}: {error}"));
+        }
+    }
+}
+
+fn append(folder: &Path, record: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(record)?;
+    line.push(b'\n');
+    let path = folder.join(format!("{}.{EXTENSION}", std::process::id()));
+    File::options().create(true).append(true).open(path)?.write_all(&line)
+}
