@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rouge_llvm::{Job, Library, Output};
-use rouge_ptx::{FunctionId, Module};
+use rouge_ptx::{FunctionId, Module, display};
 use rouge_translator::abi::MAX_THREADS;
 use rouge_translator::backend::llvm::{Cpu, Gpu, Standalone, restore_header};
 use rouge_translator::backend::{self, Options};
 use rouge_translator::front::Program;
 
+use crate::text::printable;
 use crate::{Result, input};
 
 /// Compile the kernels in a file, for this machine or another
@@ -121,7 +122,7 @@ impl Compile {
                 Err(error) => failure = Some(error),
             }
         }
-        let file = self.file.display();
+        let file = printable(self.file.display());
         match (failure, &self.kernel, wanted.len()) {
             (Some(error), None, _) | (Some(error), _, 0) => Err(format!("{file}: {error}").into()),
             (_, Some(name), 0) => {
@@ -218,12 +219,12 @@ impl Compile {
 /// Whether `wanted` is a kernel's symbol, or its name in the source with or without the rest of its
 /// declaration.
 fn goes_by(symbol: &str, wanted: &str) -> bool {
-    let declaration = input::demangle(symbol);
+    let declaration = display::declaration(symbol);
     let declaration = declaration.trim_start_matches("void ");
     let rest = declaration.strip_prefix(wanted.trim_start_matches("void "));
     symbol == wanted || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    Ok(fs::write(path, bytes).map_err(|error| format!("{}: {error}", path.display()))?)
+    Ok(fs::write(path, bytes).map_err(|error| format!("{}: {error}", printable(path.display())))?)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rouge_ptx::Module;
+use rouge_ptx::{Module, display};
 use rouge_translator::front::{Facts, Program};
 
 use crate::units::count;
@@ -60,7 +60,7 @@ fn report(program: &Program, number: u32, tally: &mut Tally, out: &mut impl Writ
     let kernels = count(module.kernels().count() as u64, "kernel", "kernels");
     writeln!(out, "module {number}: PTX {major}.{minor} for sm_{sm}, {kernels}")?;
     for (id, kernel) in module.kernels() {
-        let name = input::demangle(&kernel.name);
+        let name = display::declaration(&kernel.name);
         tally.kernels += 1;
         match program.translate(id) {
             Ok(kernel) => {

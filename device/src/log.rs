@@ -1,7 +1,8 @@
 //! `ROUGE_LOG`: `tracing` events as lines on stderr.
 //!
 //! Programs call CUDA from exit handlers, after their thread-local storage is gone, so this
-//! subscriber uses none. Each line is one write, so lines of different threads do not mix.
+//! subscriber uses none. Each line is one write, so lines of different threads do not mix. A path
+//! or a name in one is only text, whatever control characters it has.
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
@@ -48,7 +49,7 @@ impl Subscriber for Lines {
             };
         });
         line.push('\n');
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        let _ = std::io::stderr().write_all(rouge_ptx::display::printable(&line).as_bytes());
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

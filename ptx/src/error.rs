@@ -39,7 +39,7 @@ impl Error {
         Error(Box::new(Details {
             message: message.into(),
             line: memchr::memchr_iter(b'\n', &text.as_bytes()[..start]).count() + 1,
-            excerpt: text[from..to].replace(|c: char| c.is_ascii_control(), " "),
+            excerpt: text[from..to].chars().map(shown).collect(),
             marked: start - from..end - from,
         }))
     }
@@ -52,6 +52,15 @@ impl Error {
     /// The line of the PTX, from 1.
     pub fn line(&self) -> usize {
         self.0.line
+    }
+}
+
+/// What stands for a character in an excerpt. It has as many bytes, and cannot command a terminal.
+fn shown(character: char) -> char {
+    match character {
+        _ if character.is_ascii_control() => ' ',
+        _ if character.is_control() => '¿',
+        _ => character,
     }
 }
 

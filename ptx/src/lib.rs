@@ -1,14 +1,16 @@
 //! Bytes to a checked PTX module: unpacking, parsing and linking.
 //!
-//! Bad input ends here. No input makes this crate panic, hang, or allocate out of proportion to
-//! its size. It knows the syntax of PTX and the meaning of no instruction.
+//! Bad input ends here. No input makes this crate panic, hang, or take more memory than its
+//! size and the [`limits`] allow. It knows the syntax of PTX and the meaning of no instruction.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
 mod ast;
+pub mod display;
 mod error;
 pub mod image;
+pub mod limits;
 mod link;
 mod parse;
 mod place;

@@ -193,12 +193,13 @@ impl<'a> Linker<'a> {
         for (&name, &(_, item)) in &self.globals {
             output.symbols.extend(self.renumber(item).map(|symbol| (name.into(), symbol)));
         }
+        let mut suffixes = FxHashMap::default();
         for &(input, symbol) in &self.kept {
             let (module, new) = (self.inputs[input], self.placed[&(input, symbol)]);
             match symbol {
                 Symbol::Variable(id) => {
                     let mut variable = module[id].clone();
-                    variable.name = unique_name(&mut output, &variable.name, new);
+                    variable.name = unique_name(&mut output, &mut suffixes, &module[id].name, new);
                     for relocation in
                         variable.initializer.iter_mut().flat_map(|i| &mut i.relocations)
                     {
@@ -209,7 +210,7 @@ impl<'a> Linker<'a> {
                 Symbol::Function(id) => {
                     let function = &module[id];
                     let unit = units[input][&Arc::as_ptr(&function.unit)].clone();
-                    let name = unique_name(&mut output, &function.name, new);
+                    let name = unique_name(&mut output, &mut suffixes, &function.name, new);
                     let parsed = OnceLock::new();
                     output.functions.push(Function { name, unit, parsed, ..function.clone() });
                 }
@@ -273,12 +274,17 @@ fn uses(module: &Module, symbol: Symbol) -> Vec<Symbol> {
     }
 }
 
-/// Registers `symbol` under `name`, or under `name$1`, `name$2`… if another has that.
-fn unique_name(module: &mut Module, name: &str, symbol: Symbol) -> String {
+/// Registers `symbol` under `name`, or under `name$1`, `name$2`… if another has that. `suffixes` has
+/// the last that each name was given.
+fn unique_name<'a>(
+    module: &mut Module,
+    suffixes: &mut FxHashMap<&'a str, usize>,
+    name: &'a str,
+    symbol: Symbol,
+) -> String {
     let mut candidate = name.to_owned();
-    let mut suffix = 1;
     while *module.symbols.entry(candidate.as_str().into()).or_insert(symbol) != symbol {
-        candidate = format!("{name}${}", next(&mut suffix));
+        candidate = format!("{name}${}", next(suffixes.entry(name).or_default()) + 1);
     }
     candidate
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::display::printable;
 use crate::{Function, Loc, Module, Statement};
 
 /// How many characters of a line of PTX are kept.
@@ -11,7 +12,7 @@ const EXCERPT: usize = 160;
 
 /// Where an instruction came from. It displays as `file.cu:line`, or else as `PTX line N`.
 ///
-/// Its strings are the module's, and may hold anything.
+/// Its strings are the module's, less any control characters.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// Its line of source, then each call that this was inlined at, outwards. Empty unless the
@@ -49,7 +50,7 @@ impl Module {
         Place {
             sources: locs(function, ptx_line).into_iter().filter_map(source).collect(),
             ptx_line,
-            ptx: words.join(" ").chars().take(EXCERPT).collect(),
+            ptx: printable(&words.join(" ")).chars().take(EXCERPT).collect(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Fatbins and cubins that are made here, sound and damaged. The end-to-end tests use nvcc's.
 
 use rouge_ptx::LoadError;
-use rouge_ptx::image::{Extent, extract, length, load, load_file, load_objects};
+use rouge_ptx::image::{Extent, extract, length, load, load_file, load_objects, needs_compiling};
 
 const PLAIN: u64 = 0;
 const LZ4: u64 = 0x2000;
@@ -62,6 +62,16 @@ fn elf(machine: u16, sections: &[(&str, &[u8])]) -> Vec<u8> {
     let identity = [(0, 0x0001_0102_464C_457F), (18, machine.into()), (40, 64)];
     let sizes = [(58, 64), (60, count as u64), (62, count as u64 - 1)];
     [record(64, &[identity, sizes].concat()), table, data].concat()
+}
+
+fn archive(members: &[&[u8]]) -> Vec<u8> {
+    let mut archive = b"!<arch>\n".to_vec();
+    for member in members {
+        archive.extend(format!("{:48}{:<10}`\n", "name/", member.len()).bytes());
+        archive.extend(*member);
+        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    }
+    archive
 }
 
 fn cubin_with_ptx(sms: &[u32]) -> Vec<u8> {
@@ -145,16 +155,65 @@ fn a_program_yields_its_fatbins_and_its_linked_objects() {
 }
 
 #[test]
-fn damage_never_panics() {
+fn an_archive_yields_the_modules_of_its_members() {
+    let object = elf(X86_64, &[("__nv_relfatbin", &ptx_fatbin(75, ZSTD))]);
+    let host_code = elf(X86_64, &[]);
+    let file = archive(&[b"a table of names/", &object, &host_code, ptx(80).as_bytes()]);
+    let found: Vec<_> = load_file(&file).unwrap().into_iter().map(kernels).collect();
+    assert_eq!(found, [["k75"], ["k80"]]);
+    assert!(matches!(load_file(&file[..file.len() - 9]), Err(LoadError::Corrupt(_))));
+}
+
+#[test]
+fn the_parts_of_a_file_share_one_budget() {
+    let sparse = ptx(80) + ".global .u8 x[2][100 << 20] = {{1}, {2}};";
+    let part = fatbin(&[entry(PTX, 80, ZSTD, sparse.as_bytes())]);
+    let many_texts = ptx(80).replace('\n', "\0").repeat(70_000);
+    let files = [
+        elf(X86_64, &[(".nv_fatbin", &part.repeat(1000))]),
+        archive(&[&part[..]; 1000]),
+        elf(CUDA, &[(".nv_debug_ptx_txt", many_texts.as_bytes())]),
+    ];
+    for file in files {
+        assert!(matches!(load_file(&file), Err(LoadError::TooLarge(_))));
+    }
+}
+
+fn sound_files() -> [Vec<u8>; 5] {
     let program = elf(X86_64, &[(".nv_fatbin", &ptx_fatbin(75, PLAIN))]);
-    for image in [ptx_fatbin(75, LZ4), ptx_fatbin(75, ZSTD), cubin_with_ptx(&[75]), program] {
-        for at in 0..image.len() {
-            assert!(load_file(&image[..at]).is_err(), "cut at {at}");
-            for byte in [0, 0x7f, 0xff] {
-                let mut damaged = image.clone();
-                damaged[at] = byte;
-                _ = load_file(&damaged);
+    let wrapped = fatbin(&[entry(CUBIN, 80, PLAIN, &cubin_with_ptx(&[75, 80]))]);
+    [ptx_fatbin(75, LZ4), ptx_fatbin(75, ZSTD), cubin_with_ptx(&[75]), program, wrapped]
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_refused() {
+    for file in sound_files() {
+        (0..file.len()).for_each(|at| assert!(load_file(&file[..at]).is_err(), "cut at {at}"));
+    }
+}
+
+/// Overwrites fields with values at the edges of their ranges.
+#[test]
+fn damage_never_panics() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let edges = [0, 1, 0x7f, 0xff00, 0xffff, 1 << 31, u32::MAX.into(), 1 << 63, u64::MAX];
+    let mut files = sound_files().to_vec();
+    files.push(archive(&[&files[3], &files[2]]));
+    for file in files {
+        let mut refused = 0;
+        for _ in 0..5000 {
+            let mut damaged = file.clone();
+            for _ in 0..random.usize(1..4) {
+                let size = 1 << random.usize(..4);
+                let at = random.usize(..file.len() / size) * size;
+                let value = random.choice(edges).unwrap().wrapping_sub(random.u64(..2) * 8);
+                damaged[at..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
             }
+            _ = length(|count| damaged.get(..count).unwrap_or_default());
+            _ = needs_compiling(&damaged, 90);
+            let modules = load_file(&damaged);
+            refused += usize::from(!modules.is_ok_and(|all| all.iter().all(Result::is_ok)));
         }
+        assert!((500..5000).contains(&refused), "{refused} were refused");
     }
 }

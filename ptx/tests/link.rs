@@ -117,3 +117,22 @@ fn lines_keep_their_files() {
         assert_eq!(linked.place(line).to_string(), format!("{}.cu:5", kernel.name));
     }
 }
+
+#[test]
+fn the_variables_of_a_body_are_linked_as_the_modules_own() {
+    let linked = link(&modules([
+        ".visible .global .u32 theirs = 5;",
+        ".entry k() { .extern .global .u32 theirs; .const .u32 own = 6; op theirs, own; }",
+    ]))
+    .unwrap();
+    let (_, kernel) = linked.kernels().next().unwrap();
+    let first_byte = |operand: &Operand| match *operand {
+        Operand::Symbol(Symbol::Variable(id), 0) => {
+            linked[id].initializer.as_ref().unwrap().bytes[0]
+        }
+        _ => panic!("{operand:?}"),
+    };
+    let operands = &kernel.body().unwrap().instructions().next().unwrap().operands;
+    assert_eq!(Vec::from_iter(operands.iter().map(first_byte)), [5, 6]);
+    assert_eq!(linked.variable("own"), None);
+}

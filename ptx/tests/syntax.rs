@@ -135,10 +135,9 @@ fn mnemonics_are_kept_whole() {
 
 #[test]
 fn a_range_makes_only_the_registers_in_use() {
-    let body =
-        body(".reg .b32 %r<4000000000>; .reg .f64 %d1<20>; op %r3999999999, %d119, %r0, %r0;");
+    let body = body(".reg .b32 %r<16000000>; .reg .f64 %d1<20>; op %r15999999, %d119, %r0, %r0;");
     let registers: Vec<_> = body.registers.iter().map(|r| (&*r.name, r.ty)).collect();
-    assert_eq!(registers, [("%r3999999999", Type::B32), ("%d119", Type::F64), ("%r0", Type::B32)]);
+    assert_eq!(registers, [("%r15999999", Type::B32), ("%d119", Type::F64), ("%r0", Type::B32)]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use rouge_ptx::{FunctionId, LoadError, image};
+use rouge_ptx::{FunctionId, LoadError, display, image};
 use rouge_translator::front::{Program, Signature};
 
 use super::function::Preferences;
@@ -49,8 +49,10 @@ impl From<LoadError> for Error {
     fn from(error: LoadError) -> Error {
         let status = match error {
             LoadError::NoPtx => Status::NoKernelImageForDevice,
-            LoadError::Unrecognized | LoadError::Corrupt(_) => Status::InvalidKernelImage,
-            LoadError::Syntax(_) | LoadError::Link(_) => Status::InvalidPtx,
+            LoadError::Unrecognized | LoadError::Corrupt(_) | LoadError::TooLarge(_) => {
+                Status::InvalidKernelImage
+            }
+            LoadError::Utf16 | LoadError::Syntax(_) | LoadError::Link(_) => Status::InvalidPtx,
         };
         status.because(error)
     }
@@ -146,6 +148,7 @@ pub struct Kernel {
     pub(super) index: usize,
     pub(super) id: FunctionId,
     name: CString,
+    source_name: OnceLock<String>,
     signature: Signature,
     pub(super) variants: Variants,
     /// By the device's ordinal.
@@ -165,6 +168,7 @@ impl Kernel {
             index,
             id,
             name: CString::new(&*source.program.module()[id].name).unwrap_or_default(),
+            source_name: OnceLock::new(),
             signature: source.program.signature(id),
             variants: Variants::default(),
             preferences: Mutex::default(),
@@ -204,12 +208,9 @@ impl Kernel {
 /// Shows the name as the source has it.
 impl std::fmt::Display for Kernel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mangled = self.name.to_bytes();
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let symbol = mangled.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(mangled).ok());
-        match symbol.flatten().and_then(|symbol| symbol.demangle(&options).ok()) {
-            Some(name) => f.write_str(&name),
-            None => f.write_str(&self.name.to_string_lossy()),
-        }
+        // Demangling recurses, and this may be a thread with a small stack.
+        let mangled = &self.source.program.module()[self.id].name;
+        let demangle = || enclose(|| Ok(display::source_name(mangled)));
+        f.write_str(self.source_name.get_or_init(|| demangle().unwrap_or_else(|_| mangled.clone())))
     }
 }

@@ -44,25 +44,15 @@ impl Linker {
 
 /// Every PTX text in an input.
 fn texts(input: &[u8]) -> Result<Vec<String>> {
-    if let Some(archive) = input.strip_prefix(b"!<arch>\n") {
-        // An archive may hold host code too.
-        return Ok(members(archive).filter_map(|member| texts(member).ok()).flatten().collect());
-    }
     let mut texts = Vec::new();
     for module in image::load_file(input)? {
-        texts.extend(module?.sources().map(str::to_owned));
+        match module {
+            // The link may not need this part of an archive.
+            Err(LoadError::NoPtx) if image::is_archive(input) => {}
+            module => texts.extend(module?.sources().map(str::to_owned)),
+        }
     }
     Ok(texts)
-}
-
-/// The files of an `ar` archive. Each follows a header that gives its size in decimal.
-fn members(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (header, body) = rest.split_at_checked(60)?;
-        let size: usize = std::str::from_utf8(&header[48..58]).ok()?.trim().parse().ok()?;
-        rest = body.get(size.next_multiple_of(2)..).unwrap_or_default();
-        body.get(..size)
-    })
 }
 
 /// The module in any image, a linker's included.

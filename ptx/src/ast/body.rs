@@ -15,7 +15,8 @@ pub struct Body {
     pub registers: Vec<Register>,
     /// The name of each label.
     pub labels: Vec<Box<str>>,
-    /// The variables declared in any scope of the body, in any space but `.reg`.
+    /// The variables declared in any scope of the body, in `.local`, `.shared` or `.param`. Those
+    /// in `.global` or `.const` belong to the module.
     pub locals: Vec<Variable>,
     /// The `.callprototype`s.
     pub prototypes: Vec<Prototype>,

@@ -36,9 +36,10 @@ impl Module {
         parse::module(text)
     }
 
-    /// Parses every body, and returns the first error.
+    /// Parses every body, keeps none, and returns the first error.
     pub fn check(&self) -> Result<(), Error> {
-        self.functions.iter().filter(|f| f.is_defined()).try_for_each(|f| f.body().map(drop))
+        let check = |f: &Function| f.extent.map_or(Ok(()), |at| parse::body(f, at).map(drop));
+        self.functions.iter().try_for_each(check)
     }
 
     /// The function that has this name or alias.

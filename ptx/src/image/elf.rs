@@ -6,7 +6,7 @@ use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 
-use super::{LoadError, Result, corrupt, text};
+use super::{Budget, LoadError, Result, corrupt};
 
 pub(super) const MAGIC: [u8; 4] = object::elf::ELFMAG;
 
@@ -14,7 +14,7 @@ pub(super) const MAGIC: [u8; 4] = object::elf::ELFMAG;
 const EM_CUDA: u16 = 190;
 
 /// The start of the name of each section that holds PTX, with NUL for newline.
-const PTX_SECTION: &[u8] = b".nv_debug_ptx_txt";
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
 type Header = FileHeader64<LE>;
 
@@ -47,50 +47,61 @@ pub(super) fn length<'a>(prefix: impl Fn(usize) -> &'a [u8]) -> Result<usize> {
     Ok(length)
 }
 
-/// The contents of the sections whose names are wanted.
-fn sections(file: &[u8], wanted: impl Fn(&[u8]) -> bool) -> object::Result<Vec<Vec<u8>>> {
-    let file = &*aligned(file);
-    let table = Header::parse(file)?.sections(LE, file)?;
+/// The contents of the sections whose names start with `prefix`.
+fn sections<'a>(file: &'a [u8], prefix: &str) -> Result<Vec<&'a [u8]>> {
+    let copy = &*aligned(file);
+    let header = Header::parse(copy).map_err(corrupt)?;
+    let table = header.section_headers(LE, copy).map_err(corrupt)?;
+    if table.is_empty() {
+        return Ok(Vec::new());
+    }
+    let names = table.get(header.shstrndx(LE, copy).map_err(corrupt)? as usize);
+    let names = names.ok_or_else(|| corrupt("an ELF file's sections have no names"))?;
+    let names = names.data(LE, file).map_err(corrupt)?;
     let (mut found, mut total) = (Vec::new(), 0);
-    for section in table.iter() {
-        // Sections that overlap could otherwise be copied without end.
-        if wanted(table.section_name(LE, section)?) && total <= file.len() {
-            let data = section.data(LE, file)?;
+    for section in table {
+        // No name is followed to its end, which each of very many could put very far away.
+        let name = names.get(section.sh_name(LE) as usize..).unwrap_or_default();
+        if name.starts_with(prefix.as_bytes()) {
+            let data = section.data(LE, file).map_err(corrupt)?;
             total += data.len();
-            found.push(data.to_vec());
+            found.push(data);
         }
     }
-    Ok(found)
+    if total > file.len() { Err(corrupt("an ELF file's sections overlap")) } else { Ok(found) }
 }
 
 /// The contents of a section, which are empty if it is missing.
 pub(super) fn section(file: &[u8], name: &str) -> Result<Vec<u8>> {
-    Ok(sections(file, |found| found == name.as_bytes()).map_err(corrupt)?.concat())
+    Ok(sections(file, &format!("{name}\0"))?.concat())
 }
 
 /// Whether a cubin has any function's code.
 pub(super) fn has_code(cubin: &[u8]) -> bool {
-    !sections(cubin, |name| name.starts_with(b".text.")).is_ok_and(|found| found.is_empty())
+    !sections(cubin, ".text.").is_ok_and(|found| found.is_empty())
 }
 
 /// The texts that a cubin was made from, if it was built with line information.
-pub(super) fn ptx(cubin: &[u8]) -> Result<Vec<String>> {
-    let mut sections = sections(cubin, |name| name.starts_with(PTX_SECTION)).map_err(corrupt)?;
+pub(super) fn ptx(cubin: &[u8], budget: &mut Budget) -> Result<Vec<String>> {
+    let sections = sections(cubin, PTX_SECTION)?;
     if !is_cubin(cubin) {
         return Err(LoadError::Unrecognized);
     }
     if sections.is_empty() {
         return Err(LoadError::NoPtx);
     }
-    sections.iter_mut().flatten().filter(|byte| **byte == 0).for_each(|byte| *byte = b'\n');
-    Ok(sections.iter().flat_map(|section| split_texts(section)).collect())
-}
-
-/// The texts in a section. A linker joins sections of one name, as inputs' can be.
-fn split_texts(section: &[u8]) -> Vec<String> {
-    let later_headers = memchr::memmem::find_iter(section, b"\n.version ");
-    let is_later = |&at: &usize| !section[..at].trim_ascii_start().is_empty();
-    let cuts: Vec<_> = [0].into_iter().chain(later_headers.filter(is_later)).collect();
-    let ends = cuts[1..].iter().copied().chain([section.len()]);
-    cuts.iter().zip(ends).map(|(&start, end)| text(&section[start..end])).collect()
+    let mut texts = Vec::new();
+    for section in sections {
+        let lines =
+            Vec::from_iter(section.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }));
+        // A linker joins sections of one name, as inputs' can be.
+        let first = lines.len() - lines.trim_ascii_start().len();
+        let later = memchr::memmem::find_iter(&lines, b"\n.version ").filter(|&at| at > first);
+        let mut start = 0;
+        for end in later.chain([lines.len()]) {
+            texts.push(budget.text(&lines[start..end])?);
+            start = end;
+        }
+    }
+    Ok(texts)
 }

@@ -5,16 +5,13 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use super::{LoadError, Result, corrupt, elf, text};
+use super::{Budget, LoadError, Result, corrupt, elf};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 pub(super) const HEADER_SIZE: usize = 16;
 
 /// The compute capability that the CPU device reports.
 const DEVICE_SM: usize = 80;
-
-/// No entry may unpack to more than this.
-const MAX_UNPACKED: usize = 1 << 30;
 
 /// LZ4 cannot shrink anything by more than this factor.
 const MAX_LZ4_RATIO: usize = 255;
@@ -66,17 +63,16 @@ pub(super) fn split(mut section: &[u8]) -> Result<Vec<&[u8]>> {
 
 /// The PTX that suits the device best: what a GPU of its capability would take, or else the
 /// oldest. Failing any, that of a cubin which carries its PTX.
-pub(super) fn ptx(fatbin: &[u8]) -> Result<Vec<String>> {
+pub(super) fn ptx(fatbin: &[u8], budget: &mut Budget) -> Result<Vec<String>> {
     let mut entries = entries(fatbin)?;
     entries.sort_by_key(|e| (e.kind != KIND_PTX, e.sm > DEVICE_SM, e.sm.abs_diff(DEVICE_SM)));
     for entry in entries {
         match entry.kind {
-            KIND_PTX => return Ok(vec![text(&entry.unpack()?)]),
-            KIND_CUBIN => {
-                if let Ok(texts) = elf::ptx(&entry.unpack()?) {
-                    return Ok(texts);
-                }
-            }
+            KIND_PTX => return Ok(vec![entry.unpack(budget).and_then(|text| budget.text(&text))?]),
+            KIND_CUBIN => match elf::ptx(&entry.unpack(budget)?, budget) {
+                found @ (Ok(_) | Err(LoadError::TooLarge(_))) => return found,
+                Err(_) => {}
+            },
             _ => {}
         }
     }
@@ -93,9 +89,9 @@ pub(super) fn needs_compiling(fatbin: &[u8], sm: usize) -> bool {
 }
 
 /// Whether this holds no code at all, as the one that nvcc links into every program does.
-pub(super) fn is_stub(fatbin: &[u8]) -> bool {
+pub(super) fn is_stub(fatbin: &[u8], budget: &mut Budget) -> bool {
     let is_empty = |entry: &Entry| {
-        entry.kind == KIND_CUBIN && entry.unpack().is_ok_and(|cubin| !elf::has_code(&cubin))
+        entry.kind == KIND_CUBIN && entry.unpack(budget).is_ok_and(|cubin| !elf::has_code(&cubin))
     };
     entries(fatbin).is_ok_and(|entries| entries.iter().all(is_empty))
 }
@@ -120,16 +116,17 @@ fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>> {
 }
 
 impl<'a> Entry<'a> {
-    fn unpack(&self) -> Result<Cow<'a, [u8]>> {
+    fn unpack(&self, budget: &mut Budget) -> Result<Cow<'a, [u8]>> {
         if self.flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
             return Ok(self.payload.into());
         }
         let packed = self.payload.get(..self.packed_size).ok_or_else(truncated)?;
         let is_lz4 = self.flags & FLAG_ZSTD == 0;
         let size = self.unpacked_size;
-        if size > MAX_UNPACKED || (is_lz4 && size > packed.len() * MAX_LZ4_RATIO) {
+        if is_lz4 && size > packed.len() * MAX_LZ4_RATIO {
             return Err(corrupt("a fatbin's entry claims an impossible size"));
         }
+        budget.expand(size)?;
         let unpacked = if is_lz4 {
             lz4_flex::block::decompress(packed, size).map_err(|e| corrupt(format!("LZ4: {e}")))?
         } else {

@@ -2,10 +2,15 @@
 //!
 //! Machine code is never read. An image is of use only for the PTX that travels with it.
 
+mod archive;
+mod budget;
 mod elf;
 mod fatbin;
 
-use crate::{Error, LinkError, Module, link_partial};
+use std::io::{self, Read};
+
+use self::budget::Budget;
+use crate::{Error, LinkError, Module, limits, link_partial};
 
 /// Why an image yields no module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +24,12 @@ pub enum LoadError {
     /// It is not any kind of image.
     #[error("the image is not PTX, a fatbin or a cubin")]
     Unrecognized,
+    /// It is text with two bytes to a character, as some Windows tools save it.
+    #[error("the PTX is in UTF-16; save it as UTF-8")]
+    Utf16,
+    /// It is past one of the [`limits`].
+    #[error("the image is too large: {0}")]
+    TooLarge(String),
     /// It starts as a fatbin or an ELF file does, and is not one.
     #[error("the image is damaged: {0}")]
     Corrupt(String),
@@ -85,72 +96,129 @@ pub fn needs_compiling(image: &[u8], sm: u32) -> bool {
     match Kind::of(image) {
         Kind::Fatbin => fatbin::needs_compiling(image, sm as usize),
         Kind::Cubin => false,
-        Kind::Text => memchr::memmem::find(image, b".version").is_some(),
+        Kind::Text => has_version(image),
     }
+}
+
+/// Whether some bytes have the directive that every PTX text has.
+pub fn has_version(bytes: &[u8]) -> bool {
+    memchr::memmem::find(bytes, b".version").is_some()
+}
+
+/// Whether a file is an `ar` archive.
+pub fn is_archive(file: &[u8]) -> bool {
+    file.starts_with(archive::MAGIC)
+}
+
+/// Reads a file for [`load`] or [`load_file`]. Of a text, which a pipe or a device may never end,
+/// it reads only enough to refuse it.
+pub fn read(mut file: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.by_ref().take(archive::MAGIC.len() as u64).read_to_end(&mut bytes)?;
+    if Kind::of(&bytes) == Kind::Text && !is_archive(&bytes) {
+        file.take((limits::TEXT_BYTES + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
+    } else {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 /// The PTX of an image: one text, or one for each input of a linked cubin.
 pub fn extract(image: &[u8]) -> Result<Vec<String>> {
-    match Kind::of(image) {
-        Kind::Fatbin => return fatbin::ptx(image),
-        Kind::Cubin => return elf::ptx(image),
-        Kind::Text => {}
-    }
-    let text = text(image);
-    let is_binary = |byte: u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    if text.is_empty() || (text.bytes().take(256).any(is_binary) && !text.contains(".version")) {
-        return Err(LoadError::Unrecognized);
-    }
-    Ok(vec![text])
+    texts(image, &mut Budget::new(image.len()))
 }
 
 /// The module in an image.
 pub fn load(image: &[u8]) -> Result<Module> {
-    load_texts(&extract(image)?)
+    let budget = &mut Budget::new(image.len());
+    parse(&texts(image, budget)?, budget)
 }
 
 /// The module that the objects of a `-rdc=true` program make. Those with no PTX are left out.
 pub fn load_objects<'a>(objects: impl IntoIterator<Item = &'a [u8]>) -> Result<Module> {
-    let mut texts = Vec::new();
-    for object in objects {
-        match extract(object) {
-            Err(LoadError::NoPtx) => {}
-            extracted => texts.extend(extracted?),
-        }
-    }
-    load_texts(&texts)
+    let objects = Vec::from_iter(objects);
+    join(&objects, &mut Budget::new(objects.iter().map(|object| object.len()).sum()))
 }
 
-/// Every module in a file: a program, a library or an object file, or else a single image.
+/// Every module in a file: a program, a library, an object file or an archive, or else a single
+/// image.
 pub fn load_file(file: &[u8]) -> Result<Vec<Result<Module>>> {
-    if !file.starts_with(&elf::MAGIC) || elf::is_cubin(file) {
-        return Ok(vec![Ok(load(file)?)]);
+    let budget = &mut Budget::new(file.len());
+    if !is_archive(file) {
+        return modules(file, budget);
     }
-    let whole = elf::section(file, ".nv_fatbin")?;
-    let fatbins = fatbin::split(&whole)?.into_iter();
-    let mut modules: Vec<_> = fatbins.filter(|&image| !fatbin::is_stub(image)).map(load).collect();
-    let relocatable = elf::section(file, "__nv_relfatbin")?;
+    let mut found = Vec::new();
+    let may_hold_code = |member: &&[u8]| Kind::of(member) != Kind::Text || has_version(member);
+    for member in archive::members(file)?.into_iter().filter(may_hold_code) {
+        match modules(member, budget) {
+            Err(LoadError::Unrecognized) => {}
+            Err(LoadError::NoPtx) => found.push(Err(LoadError::NoPtx)),
+            modules => found.extend(modules?),
+        }
+    }
+    Ok(found)
+}
+
+fn modules(file: &[u8], budget: &mut Budget) -> Result<Vec<Result<Module>>> {
+    if !file.starts_with(&elf::MAGIC) || elf::is_cubin(file) {
+        return Ok(vec![Ok(parse(&texts(file, budget)?, budget)?)]);
+    }
+    let (whole, relocatable) =
+        (elf::section(file, ".nv_fatbin")?, elf::section(file, "__nv_relfatbin")?);
+    let mut modules = Vec::new();
+    for image in fatbin::split(&whole)? {
+        match fatbin::ptx(image, budget).and_then(|texts| parse(&texts, budget)) {
+            // The device linker's output has no PTX of its own.
+            Err(LoadError::NoPtx) if !relocatable.is_empty() || fatbin::is_stub(image, budget) => {}
+            Err(error @ LoadError::TooLarge(_)) => return Err(error),
+            module => modules.push(module),
+        }
+    }
     if !relocatable.is_empty() {
-        // The device linker's output is among the former, and has no PTX of its own.
-        modules.retain(|module| !matches!(module, Err(LoadError::NoPtx)));
-        modules.push(load_objects(fatbin::split(&relocatable)?));
+        modules.push(join(&fatbin::split(&relocatable)?, budget));
     }
     Ok(modules)
 }
 
-fn load_texts(texts: &[String]) -> Result<Module> {
-    match texts {
-        [] => Err(LoadError::NoPtx),
-        [text] => Ok(Module::parse(text)?),
-        _ => {
-            let modules: Result<Vec<_>> = texts.iter().map(|t| Ok(Module::parse(t)?)).collect();
-            Ok(link_partial(&modules?)?)
+fn texts(image: &[u8], budget: &mut Budget) -> Result<Vec<String>> {
+    match Kind::of(image) {
+        Kind::Fatbin => fatbin::ptx(image, budget),
+        Kind::Cubin => elf::ptx(image, budget),
+        Kind::Text if matches!(image, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => Err(LoadError::Utf16),
+        Kind::Text => {
+            let text = budget.text(image)?;
+            let is_binary = |byte: u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+            let is_junk = text.is_empty() || text.bytes().take(256).any(is_binary);
+            if is_junk && !has_version(text.as_bytes()) {
+                return Err(LoadError::Unrecognized);
+            }
+            Ok(vec![text])
         }
     }
 }
 
-/// The text up to the first NUL. Only comments and paths can hold anything but ASCII.
-fn text(bytes: &[u8]) -> String {
-    let end = memchr::memchr(0, bytes).unwrap_or(bytes.len());
-    String::from_utf8_lossy(&bytes[..end]).into_owned()
+fn join(objects: &[&[u8]], budget: &mut Budget) -> Result<Module> {
+    let mut all = Vec::new();
+    for object in objects {
+        match texts(object, budget) {
+            Err(LoadError::NoPtx) => {}
+            texts => all.extend(texts?),
+        }
+    }
+    parse(&all, budget)
+}
+
+/// Parses texts, and links them if there are several.
+fn parse(texts: &[String], budget: &mut Budget) -> Result<Module> {
+    let mut modules = Vec::new();
+    for text in texts {
+        let module = Module::parse(text)?;
+        let values = module.variables.iter().filter_map(|variable| variable.initializer.as_ref());
+        budget.expand(values.map(|value| value.bytes.len()).sum())?;
+        modules.push(module);
+    }
+    match modules.len() {
+        0 | 1 => modules.pop().ok_or(LoadError::NoPtx),
+        _ => Ok(link_partial(&modules)?),
+    }
 }

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::Result;
 use super::cursor::Cursor;
+use super::hoist;
 use super::lexer::{Kind, Lexer, Token};
 use super::scope::{Binding, RegisterRange, Scopes};
 use super::variable::{Specifiers, is_space};
 use crate::ast::Declared;
+use crate::limits;
 use crate::{Body, BranchTargetsId, CallTargetsId, Function, Guard, Instruction, LabelId, Linkage};
 use crate::{Loc, LocalId, Position, Prototype, PrototypeId, Space, Statement, Symbol, Type};
-
-const MAX_SCOPE_DEPTH: usize = 512;
 
 pub(crate) fn body(function: &Function, extent: Position) -> Result<Body> {
     let mut parser = BodyParser {
@@ -22,9 +22,10 @@ pub(crate) fn body(function: &Function, extent: Position) -> Result<Body> {
         scopes: Scopes::new(&function.unit),
         labels: FxHashMap::default(),
         first_file: function.unit.first_file,
+        declared_registers: 0,
         body: Body::default(),
     };
-    parser.number_labels(Lexer::new(&function.unit.text, extent));
+    parser.number_labels(Lexer::new(&function.unit.text, extent), function)?;
     parser.declare_parameters(function)?;
     parser.open_scope()?;
     while parser.scopes.depth() > 0 {
@@ -39,6 +40,7 @@ struct BodyParser<'a> {
     /// The labels of each scope that is yet to open, by the position of its brace.
     labels: FxHashMap<Position, Vec<(Token<'a>, Binding)>>,
     first_file: u32,
+    declared_registers: u64,
     body: Body,
 }
 
@@ -49,10 +51,11 @@ fn reserve<T: Default>(table: &mut Vec<T>) -> usize {
 }
 
 impl<'a> BodyParser<'a> {
-    fn number_labels(&mut self, mut lexer: Lexer<'a>) {
+    fn number_labels(&mut self, mut lexer: Lexer<'a>, function: &Function) -> Result<()> {
         let mut braces = Vec::new();
         let mut previous = None::<Token>;
-        while let Some(token) = lexer.next() {
+        for _ in 0..=limits::BODY_TOKENS {
+            let Some(token) = lexer.next() else { return Ok(()) };
             match (token.text, previous, braces.last()) {
                 ("{", ..) => braces.push(token.position),
                 ("}", ..) => _ = braces.pop(),
@@ -64,6 +67,8 @@ impl<'a> BodyParser<'a> {
             }
             previous = Some(token);
         }
+        let message = format!("this function has over {} tokens", limits::BODY_TOKENS);
+        Err(self.cursor.error(function.position, message))
     }
 
     fn number_label(&mut self, name: &str, labelled: &str) -> Binding {
@@ -104,8 +109,8 @@ impl<'a> BodyParser<'a> {
 
     fn open_scope(&mut self) -> Result<()> {
         let brace = self.cursor.take().position;
-        if self.scopes.depth() == MAX_SCOPE_DEPTH {
-            return Err(self.cursor.error(brace, "this is nested too deeply"));
+        if self.scopes.depth() == limits::SCOPE_DEPTH {
+            return Err(self.cursor.too_deep(brace, limits::SCOPE_DEPTH));
         }
         self.scopes.enter();
         let labels = self.labels.remove(&brace).unwrap_or_default();
@@ -164,6 +169,11 @@ impl<'a> BodyParser<'a> {
             return self.declare(name, binding);
         }
         let range = RegisterRange { count: self.cursor.count()?, ty, vector_width };
+        self.declared_registers += u64::from(range.count);
+        if self.declared_registers > limits::REGISTERS {
+            let message = format!("this function declares over {} registers", limits::REGISTERS);
+            return Err(self.cursor.error(name.position, message));
+        }
         if !self.scopes.declare_range(name.text, range) {
             return Err(self.cursor.reject(name, "is declared twice"));
         }
@@ -171,13 +181,14 @@ impl<'a> BodyParser<'a> {
     }
 
     fn local(&mut self, specifiers: Specifiers, name: Token<'a>) -> Result<()> {
-        let (mut variable, unbound) = self.cursor.declarator(specifiers, name)?;
+        let (variable, _) = self.cursor.declarator(specifiers, name)?;
+        if matches!(variable.space, Space::Global | Space::Const) {
+            let hoisted = self.scopes.lookup(&hoist::key(name.position));
+            let misplaced = || self.cursor.reject(name, "cannot be declared here");
+            return self.declare(name, hoisted.ok_or_else(misplaced)?);
+        }
         let symbol = Symbol::Local(LocalId::new(self.body.locals.len()));
         self.declare(name, Binding::Symbol(Declared { symbol, stride: variable.stride() }))?;
-        self.cursor.bind(&mut variable, unbound, |name| match self.scopes.lookup(name)? {
-            Binding::Symbol(declared) => Some(declared.symbol),
-            _ => None,
-        })?;
         self.body.locals.push(variable);
         Ok(())
     }

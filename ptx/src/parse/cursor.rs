@@ -2,14 +2,10 @@
 
 use super::Result;
 use super::lexer::{Kind, Lexer, Token};
-use crate::{Error, Position};
+use crate::display::printable;
+use crate::{Error, Position, limits};
 
-/// How deep expressions, operands and initialisers may nest.
-const MAX_NESTING: u32 = 64;
-
-/// How many bytes of zeros the initialisers of one text may leave between their values.
-const MAX_PADDING: u64 = 256 << 20;
-
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     text: &'a str,
     lexer: Lexer<'a>,
@@ -17,16 +13,21 @@ pub(super) struct Cursor<'a> {
     pub token: Token<'a>,
     /// Where the last token that was taken ends.
     taken_to: u32,
-    nesting: u32,
-    /// What is left of [`MAX_PADDING`].
-    pub padding_left: u64,
+    nesting: usize,
+    declarations: usize,
+    initial_bytes: u64,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str, extent: Position) -> Self {
         let mut lexer = Lexer::new(text, extent);
         let token = lexer.token();
-        Cursor { text, lexer, token, taken_to: extent.start, nesting: 0, padding_left: MAX_PADDING }
+        let taken_to = extent.start;
+        Cursor { text, lexer, token, taken_to, nesting: 0, declarations: 0, initial_bytes: 0 }
+    }
+
+    pub fn text(&self, extent: Position) -> &'a str {
+        &self.text[extent.start as usize..extent.end as usize]
     }
 
     /// The token after the next one.
@@ -76,10 +77,11 @@ impl<'a> Cursor<'a> {
         self.expect_kind(Kind::Word, "a name")
     }
 
-    /// A string literal, less its quotes and escapes.
+    /// A string literal, less its quotes and escapes. It is one line, and safe to print.
     pub fn string(&mut self) -> Result<String> {
         let quoted = self.expect_kind(Kind::String, "a string")?.text;
-        Ok(quoted[1..quoted.len() - 1].replace("\\\"", "\"").replace("\\\\", "\\"))
+        let text = printable(&quoted[1..quoted.len() - 1]);
+        Ok(text.replace("\\\"", "\"").replace("\\\\", "\\"))
     }
 
     /// One or more items with commas between them.
@@ -103,8 +105,8 @@ impl<'a> Cursor<'a> {
 
     /// Runs a parser that may come back here, within the limit on depth.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.nesting == MAX_NESTING {
-            return Err(self.error(self.token.position, "this is nested too deeply"));
+        if self.nesting == limits::NESTING {
+            return Err(self.too_deep(self.token.position, limits::NESTING));
         }
         self.nesting += 1;
         let result = parse(self);
@@ -120,9 +122,38 @@ impl<'a> Cursor<'a> {
         let open = self.token.position;
         let end = self.lexer.skip_block();
         let end = end.ok_or_else(|| self.error(open, "this `{` is never closed"))?;
-        self.take();
-        self.taken_to = end;
+        self.skip_to(end);
         Ok(self.since(open))
+    }
+
+    /// Goes on from `end`, which is where a token ends.
+    pub fn skip_to(&mut self, end: u32) {
+        self.lexer.seek(end);
+        (self.token, self.taken_to) = (self.lexer.token(), end);
+    }
+
+    /// Counts one more of what [`limits::DECLARATIONS`] bounds.
+    pub fn count_declaration(&mut self, name: Token) -> Result<()> {
+        self.declarations += 1;
+        if self.declarations <= limits::DECLARATIONS {
+            return Ok(());
+        }
+        let limit = limits::DECLARATIONS;
+        Err(self.error(name.position, format!("there are over {limit} declarations")))
+    }
+
+    /// Counts bytes of an initial value, before there is memory for them.
+    pub fn count_initial_bytes(&mut self, bytes: u64) -> Result<()> {
+        self.initial_bytes += bytes;
+        if self.initial_bytes <= limits::INITIAL_BYTES {
+            return Ok(());
+        }
+        let limit = limits::INITIAL_BYTES >> 20;
+        Err(self.error(self.token.position, format!("initial values take over {limit} MiB")))
+    }
+
+    pub fn too_deep(&self, position: Position, limit: usize) -> Error {
+        self.error(position, format!("this is nested too deeply: the limit is {limit} levels"))
     }
 
     /// From the start of `first` to the end of the last token taken.
@@ -154,6 +185,5 @@ impl<'a> Cursor<'a> {
 
 /// A token as it appears in a message: printable, and of bounded length.
 fn quote(text: &str) -> String {
-    let shown = &text[..text.floor_char_boundary(200)];
-    format!("`{}`", shown.replace(char::is_control, "\u{fffd}"))
+    format!("`{}`", printable(&text[..text.floor_char_boundary(200)]))
 }

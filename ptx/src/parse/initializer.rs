@@ -14,11 +14,20 @@ pub(super) type Unbound<'a> = Vec<Reference<'a>>;
 /// A [`Relocation`] whose symbol is not yet known.
 pub(super) struct Reference<'a> {
     name: Token<'a>,
+    /// What the name means, if that is not what the module says.
+    symbol: Option<Symbol>,
     offset: u64,
     size: u8,
     addend: i64,
     generic: bool,
     shift: u8,
+}
+
+impl Reference<'_> {
+    /// Looks its name up in the scope of its initialiser, before the module is asked.
+    pub fn settle(&mut self, find: impl Fn(&str) -> Option<Symbol>) {
+        self.symbol = find(self.name.text);
+    }
 }
 
 struct Flattener<'a> {
@@ -54,13 +63,14 @@ impl<'a> Cursor<'a> {
     fn fields(&mut self) -> Result<Vec<(String, String)>> {
         self.expect("{")?;
         self.list_until("}", |cursor| {
-            let name = cursor.name()?.text.to_owned();
+            let name = cursor.name()?;
+            cursor.count_declaration(name)?;
             cursor.expect("=")?;
             let value = match cursor.eat_kind(Kind::Word) {
                 Some(word) => word.text.to_owned(),
                 None => cursor.integer()?.to_string(),
             };
-            Ok((name, value))
+            Ok((name.text.to_owned(), value))
         })
     }
 
@@ -72,8 +82,9 @@ impl<'a> Cursor<'a> {
         resolve: impl Fn(&str) -> Option<Symbol>,
     ) -> Result<()> {
         let Some(initializer) = &mut variable.initializer else { return Ok(()) };
-        for Reference { name, offset, size, addend, generic, shift } in unbound {
-            let symbol = resolve(name.text).ok_or_else(|| self.reject(name, "is not declared"))?;
+        for Reference { name, symbol, offset, size, addend, generic, shift } in unbound {
+            let symbol = symbol.or_else(|| resolve(name.text));
+            let symbol = symbol.ok_or_else(|| self.reject(name, "is not declared"))?;
             let relocation = Relocation { offset, size, symbol, addend, generic, shift };
             initializer.relocations.push(relocation);
         }
@@ -124,9 +135,7 @@ impl<'a> Flattener<'a> {
 
     fn scalar(&mut self, cursor: &mut Cursor<'a>, offset: u64) -> Result<u64> {
         let first = cursor.token;
-        let padding = cursor.padding_left.checked_sub(offset - self.bytes.len() as u64);
-        cursor.padding_left = padding
-            .ok_or_else(|| cursor.error(first.position, "this initialiser is too sparse"))?;
+        cursor.count_initial_bytes(offset + self.ty.size() - self.bytes.len() as u64)?;
         let size = self.ty.size() as usize;
         let bits = if first.kind == Kind::Number && cursor.second().text == "(" {
             self.masked(cursor, offset)?
@@ -175,7 +184,8 @@ impl<'a> Flattener<'a> {
             cursor.expect(")")?;
         }
         addend = addend.wrapping_add(cursor.offset()?);
-        self.unbound.push(Reference { name, offset, size, addend, generic, shift });
+        cursor.count_declaration(name)?;
+        self.unbound.push(Reference { name, symbol: None, offset, size, addend, generic, shift });
         Ok(0)
     }
 }

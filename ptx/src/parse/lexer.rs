@@ -44,6 +44,10 @@ impl<'a> Lexer<'a> {
         Token { kind, text: &self.text[start..self.at], position }
     }
 
+    pub fn seek(&mut self, offset: u32) {
+        self.at = offset as usize;
+    }
+
     /// Having just read a `{`, moves past its `}` without making tokens, and says where that is.
     pub fn skip_block(&mut self) -> Option<u32> {
         let mut depth = 1usize;

@@ -6,6 +6,7 @@
 mod body;
 mod cursor;
 mod expression;
+mod hoist;
 mod initializer;
 mod lexer;
 mod module;

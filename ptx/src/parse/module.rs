@@ -1,25 +1,30 @@
 //! The top level of a text: its header, variables, function headers, aliases and debug tables.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Result;
 use super::cursor::Cursor;
+use super::hoist;
 use super::initializer::Unbound;
 use super::lexer::{Kind, Token};
 use super::variable::is_space;
 use crate::ast::{Declared, Unit};
 use crate::{Error, Function, FunctionId, Linkage, Module, Position, RegisterId, Space, Symbol};
-use crate::{Target, Tuning, Variable, VariableId};
+use crate::{Target, Tuning, Variable, VariableId, limits};
 
 pub(crate) fn module(text: &str) -> Result<Module> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let text = text.split_once('\0').map_or(text, |(text, _)| text);
-    let end = u32::try_from(text.len())
-        .map_err(|_| Error::at(text, Position::default(), "the text is over 4 GiB long"))?;
+    if text.len() > limits::TEXT_BYTES {
+        let message = format!("the text is over {} MiB long", limits::TEXT_BYTES >> 20);
+        return Err(Error::at(text, Position::default(), message));
+    }
     let mut parser = ModuleParser {
-        cursor: Cursor::new(text, Position { start: 0, end }),
+        cursor: Cursor::new(text, Position { start: 0, end: text.len() as u32 }),
         module: Module { address_size: 64, ..Module::default() },
-        unbound: Vec::new(),
+        unbound: BTreeMap::new(),
+        hoisted: Vec::new(),
         aliases: Vec::new(),
         no_unit: Arc::default(),
     };
@@ -30,10 +35,12 @@ pub(crate) fn module(text: &str) -> Result<Module> {
     parser.finish(text)
 }
 
-struct ModuleParser<'a> {
-    cursor: Cursor<'a>,
-    module: Module,
-    unbound: Vec<(VariableId, Unbound<'a>)>,
+pub(super) struct ModuleParser<'a> {
+    pub cursor: Cursor<'a>,
+    pub module: Module,
+    pub unbound: BTreeMap<VariableId, Unbound<'a>>,
+    /// Where a body declares a variable of the module, and the name that it has there.
+    pub hoisted: Vec<(Position, String)>,
     /// Each alias, and the function that it stands for.
     aliases: Vec<(Token<'a>, Token<'a>)>,
     /// Stands in for the functions' unit until all the names are known.
@@ -84,6 +91,7 @@ impl<'a> ModuleParser<'a> {
         } else if cursor.eat(".alias") {
             let alias = cursor.name()?;
             cursor.expect(",")?;
+            cursor.count_declaration(alias)?;
             self.aliases.push((alias, cursor.name()?));
             cursor.expect(";")
         } else {
@@ -106,7 +114,7 @@ impl<'a> ModuleParser<'a> {
             let name = self.cursor.name()?;
             let (variable, unbound) = self.cursor.declarator(specifiers, name)?;
             if let Some(id) = self.add_variable(name, variable)? {
-                self.unbound.push((id, unbound));
+                self.unbound.insert(id, unbound);
             }
             if !self.cursor.eat(",") {
                 return self.cursor.expect(";");
@@ -115,7 +123,7 @@ impl<'a> ModuleParser<'a> {
     }
 
     /// Returns the variable's id, unless this only declares it again.
-    fn add_variable(&mut self, name: Token, variable: Variable) -> Result<Option<VariableId>> {
+    pub fn add_variable(&mut self, name: Token, variable: Variable) -> Result<Option<VariableId>> {
         let Module { symbols, variables, .. } = &mut self.module;
         let new = VariableId::new(variables.len());
         match *symbols.entry(name.text.into()).or_insert(Symbol::Variable(new)) {
@@ -125,7 +133,6 @@ impl<'a> ModuleParser<'a> {
             }
             Symbol::Variable(_) if variable.linkage == Linkage::Extern => Ok(None),
             Symbol::Variable(id) if variables[id.index()].linkage == Linkage::Extern => {
-                self.unbound.retain(|(earlier, _)| *earlier != id);
                 variables[id.index()] = variable;
                 Ok(Some(id))
             }
@@ -141,13 +148,15 @@ impl<'a> ModuleParser<'a> {
         }
         let mut returns = if is_kernel { Vec::new() } else { cursor.parameters()? };
         let name = cursor.name()?;
+        cursor.count_declaration(name)?;
         let mut params = cursor.parameters()?;
         let in_registers = returns.iter_mut().chain(&mut params).filter(|p| p.space == Space::Reg);
         for (index, param) in in_registers.enumerate() {
             param.register = Some(RegisterId::new(index));
         }
         let tuning = cursor.tuning()?;
-        let extent = if cursor.is_at("{") { Some(cursor.skip_block()?) } else { None };
+        let extent = if cursor.is_at("{") { Some(self.body()?) } else { None };
+        let cursor = &self.cursor;
         // A declaration may end with no semicolon, where the next directive starts.
         if extent.is_none() && !cursor.is_at(";") && !starts_item(cursor.token.text) {
             return Err(cursor.expected("`{` or `;`"));
@@ -182,7 +191,7 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn finish(self, text: &str) -> Result<Module> {
-        let ModuleParser { cursor, mut module, unbound, aliases, .. } = self;
+        let ModuleParser { cursor, mut module, unbound, hoisted, aliases, .. } = self;
         for (alias, target) in aliases {
             let defined = |name| module.function(name).filter(|&id| module[id].is_defined());
             if defined(alias.text).is_some() || module.variable(alias.text).is_some() {
@@ -196,9 +205,11 @@ impl<'a> ModuleParser<'a> {
             let resolve = |name: &str| module.symbols.get(name).copied();
             cursor.bind(&mut module.variables[id.index()], names, resolve)?;
         }
-        let names = module.symbols.iter().map(|(name, &symbol)| {
+        let names = module.symbols.iter().map(|(name, &symbol)| (name.clone(), symbol));
+        let hoisted = hoisted.iter().map(|(at, name)| (hoist::key(*at), module.symbols[&**name]));
+        let names = names.chain(hoisted).map(|(name, symbol)| {
             let stride = if let Symbol::Variable(id) = symbol { module[id].stride() } else { 0 };
-            (name.clone(), Declared { symbol, stride })
+            (name, Declared { symbol, stride })
         });
         let unit = Arc::new(Unit { text: text.into(), names: names.collect(), ..Unit::default() });
         for function in &mut module.functions {

@@ -4,10 +4,7 @@ use super::Result;
 use super::cursor::Cursor;
 use super::initializer::Unbound;
 use super::lexer::Token;
-use crate::{Linkage, Space, Type, Variable};
-
-/// No variable is larger, so that sums of sizes cannot overflow.
-const MAX_SIZE: u64 = 1 << 40;
+use crate::{Linkage, Space, Type, Variable, limits};
 
 /// What comes before the names in a declaration.
 #[derive(Clone, Copy)]
@@ -102,6 +99,7 @@ impl<'a> Cursor<'a> {
         name: Token<'a>,
     ) -> Result<(Variable, Unbound<'a>)> {
         let Specifiers { linkage, space, ty, vector_width, align, managed, points_to } = specifiers;
+        self.count_declaration(name)?;
         let element = ty.size() * u64::from(vector_width);
         let mut variable = Variable {
             name: name.text.to_owned(),
@@ -120,10 +118,15 @@ impl<'a> Cursor<'a> {
         };
         let unbound = if self.is_at("=") { self.initializer(&mut variable)? } else { Vec::new() };
         variable.size = variable.dimensions.iter().fold(element, |size, &n| size.saturating_mul(n));
-        if variable.size > MAX_SIZE {
-            return Err(self.reject(name, "is too large"));
-        }
+        self.check_size(name, variable.size)?;
         Ok((variable, unbound))
+    }
+
+    fn check_size(&self, name: Token, size: u64) -> Result<()> {
+        if size <= limits::VARIABLE_BYTES {
+            return Ok(());
+        }
+        Err(self.reject(name, &format!("is larger than {} TiB", limits::VARIABLE_BYTES >> 40)))
     }
 
     fn dimensions(&mut self, name: Token, element: u64) -> Result<Vec<u64>> {
@@ -132,8 +135,9 @@ impl<'a> Cursor<'a> {
             let bound = if self.is_at("]") { 0 } else { self.integer()? as u64 };
             self.expect("]")?;
             size = size.saturating_mul(bound.max(1));
-            if size > MAX_SIZE {
-                return Err(self.reject(name, "is too large"));
+            self.check_size(name, size)?;
+            if dimensions.len() == limits::NESTING {
+                return Err(self.too_deep(name.position, limits::NESTING));
             }
             dimensions.push(bound);
         }

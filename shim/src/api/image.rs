@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rouge_device::{Library, Result, Status};
 use rouge_ptx::LoadError;
-use rouge_ptx::image::{self, Extent};
+use rouge_ptx::image::{self, Extent, Kind};
 
 use crate::ffi::{Array, Out};
 
@@ -14,8 +14,6 @@ use crate::ffi::{Array, Out};
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
 /// The version of a wrapper that lists the objects of a `-rdc=true` program.
 const LINKED_WRAPPER: u32 = 2;
-/// The directive that makes a text PTX.
-const VERSION: &[u8] = b".version";
 
 /// `__fatBinC_Wrapper_t`
 #[repr(C)]
@@ -59,11 +57,11 @@ pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
 
 /// Loads an image. Bare PTX may have been written by hand, so all of it is checked now.
 pub fn load_bytes(image: &[u8]) -> Result<Arc<Library>> {
-    if image::length(|count| image.get(..count).unwrap_or_default())? != Extent::UntilNul {
+    if Kind::of(image) != Kind::Text {
         return Library::load(image);
     }
-    if !image.windows(VERSION.len()).any(|word| word == VERSION) {
-        return Err(LoadError::Unrecognized.into());
+    if !image::has_version(image) {
+        return Err(image::extract(image).err().unwrap_or(LoadError::Unrecognized).into());
     }
     let library = Library::load(image)?;
     library.check()?;
@@ -81,7 +79,8 @@ fn bytes<'call>(start: Array<u8>) -> Result<&'call [u8]> {
 /// The contents of a file.
 pub fn read(path: &CStr) -> Result<Vec<u8>> {
     let path = OsStr::from_bytes(path.to_bytes());
-    std::fs::read(path)
+    std::fs::File::open(path)
+        .and_then(image::read)
         .map_err(|error| Status::FileNotFound.because(format!("{}: {error}", path.display())))
 }
 

@@ -2,6 +2,7 @@
 
 use rouge_ptx::{Base, Operand, Symbol, Type, Variable};
 
+use super::limits::MAX_LOCAL_VARIABLE;
 use super::lower::Lowering;
 use super::operand::{holder, scalar};
 use super::{Home, Program, Result};
@@ -11,8 +12,6 @@ use crate::ir::{Access, Binary, Op, Order, Scalar, Slot, SlotData, Space, Value,
 /// A local variable larger than this is unlikely to end in registers, so the copies of its function
 /// share it. No two of them run at once.
 const LARGE_SLOT: u64 = 64;
-/// The most local memory that a GPU gives a thread.
-const MAX_LOCAL_SIZE: u64 = 512 << 10;
 
 /// Where a variable lives.
 #[derive(Clone, Copy)]
@@ -88,24 +87,24 @@ impl<'a> Lowering<'a> {
                 Home::Const(offset) => Place::Fixed(Space::Const, offset),
                 Home::Elsewhere => return Err(format!("`{}` has no definition", variable.name)),
             },
-            (_, rouge_ptx::Space::Local | rouge_ptx::Space::Param) => {
-                Place::Slot(self.slot(symbol, variable)?)
-            }
-            (_, space) => {
-                let name = &variable.name;
-                return Err(format!("the {space} variable `{name}` must be outside any function"));
-            }
+            _ => Place::Slot(self.slot(symbol, variable)?),
         };
         self.frames[self.current].places.insert(symbol, place);
         Ok(place)
     }
 
     fn slot(&mut self, symbol: Symbol, variable: &Variable) -> Result<Slot> {
-        let data = local_extent(variable)?;
         let key = (self.frame().id, symbol);
-        let mut add = || self.b.func.slots.push(data);
-        let large = variable.size > LARGE_SLOT;
-        Ok(if large { *self.large_slots.entry(key).or_insert_with(add) } else { add() })
+        if let Some(&slot) = self.large_slots.get(&key) {
+            return Ok(slot);
+        }
+        let data = local_extent(variable)?;
+        self.spent.add_slot(data)?;
+        let slot = self.b.func.slots.push(data);
+        if variable.size > LARGE_SLOT {
+            self.large_slots.insert(key, slot);
+        }
+        Ok(slot)
     }
 
     /// Points at the start of a place.
@@ -215,8 +214,8 @@ impl<'a> Lowering<'a> {
 /// The room that a variable takes in local memory. Parameters are copied 8 bytes at a time.
 pub(super) fn local_extent(variable: &Variable) -> Result<SlotData> {
     let Variable { name, size, align, .. } = variable;
-    if *size > MAX_LOCAL_SIZE {
-        return Err(format!("`{name}` is larger than a thread's {MAX_LOCAL_SIZE} bytes"));
+    if *size > MAX_LOCAL_VARIABLE {
+        return Err(format!("`{name}` is larger than a thread's {MAX_LOCAL_VARIABLE} bytes"));
     }
     if *align > MAX_SLOT_ALIGN.into() {
         return Err(format!("`{name}` cannot be aligned to more than {MAX_SLOT_ALIGN} bytes"));

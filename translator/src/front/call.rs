@@ -7,14 +7,12 @@ use rouge_ptx::{Body, Function, FunctionId, Instruction, Module, Operand, Symbol
 
 use super::Result;
 use super::address::Place;
+use super::limits::MAX_CALL_BYTES;
 use super::lower::Lowering;
 use super::operand::{Fit, bits_type, holder, part_size};
 use super::syntax::Syntax;
 use crate::ir::{Cond, Scalar, Value, Values};
 use crate::runtime::check_external;
-
-/// The largest parameter that can be passed as words.
-const MAX_PARAM_SIZE: u64 = 64 << 10;
 
 /// What a `call` says.
 pub(super) struct Call<'a> {
@@ -77,8 +75,8 @@ impl<'a> Call<'a> {
         if given != wanted {
             return Err(format!("the callee has {} results and {} parameters", wanted.0, wanted.1));
         }
-        if shape.results.iter().chain(&shape.params).any(|&size| size > MAX_PARAM_SIZE) {
-            return Err(format!("a parameter is larger than {MAX_PARAM_SIZE} bytes"));
+        if shape.results.iter().chain(&shape.params).sum::<u64>() > MAX_CALL_BYTES {
+            return Err(format!("its parameters and results take over {MAX_CALL_BYTES} bytes"));
         }
         Ok(Call { results, callee, args })
     }

@@ -33,6 +33,7 @@ impl Lowering<'_> {
         if labels.is_empty() {
             return Err("its list of targets is empty".into());
         }
+        self.spent.size += labels.len();
         let index = self.read(index, Type::U32)?;
         let edges = labels.iter().map(|&label| self.label(label).into()).collect();
         self.end(Terminator::Switch(index, edges));

@@ -3,20 +3,34 @@
 //! Inlined code is much the faster, so everything is inlined that can be, until the kernel has
 //! grown by its budget. Beyond that, the functions whose copies cost most become subroutines.
 
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+
+use crate::passes::cycles::cycles;
+
 /// Inlining may always bring a kernel up to this many instructions.
 const BASE_BUDGET: f64 = 20_000.0;
 /// And beyond that, to this many times the size of its functions.
 const GROWTH: f64 = 2.0;
+/// Each choice walks the whole graph. After this many, no function is copied at all.
+const MAX_CHOICES: usize = 1_000;
 
-/// A function. Node 0 is the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct NodeId(u32);
+entity_impl!(NodeId);
+
+pub(super) type Graph = PrimaryMap<NodeId, Node>;
+
+/// A function, or the pointers to functions of one shape.
 #[derive(Default)]
 pub(super) struct Node {
     /// Its own instructions.
     pub size: usize,
     /// The node that each of its direct calls goes to.
-    pub calls: Vec<usize>,
-    /// The nodes that it may call through pointers.
-    pub may_call: Vec<usize>,
+    pub calls: Vec<NodeId>,
+    /// For a function, the pointers that it calls through. For pointers, what they may name.
+    pub may_call: Vec<NodeId>,
+    /// Whether any call may go to it through a pointer.
+    pub is_pointed_to: bool,
     /// Whether it may be called while it is running.
     pub recursive: bool,
     /// Whether direct calls go to its one copy.
@@ -24,40 +38,49 @@ pub(super) struct Node {
 }
 
 /// Sets every node's `recursive` and `outlined`.
-pub(super) fn choose_subroutines(nodes: &mut [Node]) {
-    for index in 0..nodes.len() {
-        let recursive = reaches_itself(nodes, index);
-        (nodes[index].recursive, nodes[index].outlined) = (recursive, recursive);
+pub(super) fn choose_subroutines(graph: &mut Graph) {
+    for node in recursive(graph) {
+        (graph[node].recursive, graph[node].outlined) = (true, true);
     }
-    let order = callers_first(nodes);
-    let budget = BASE_BUDGET + GROWTH * nodes.iter().map(|node| node.size as f64).sum::<f64>();
-    while let Some(costliest) = over_budget(nodes, &order, budget) {
-        nodes[costliest].outlined = true;
+    let order = callers_first(graph);
+    let budget = BASE_BUDGET + GROWTH * graph.values().map(|node| node.size as f64).sum::<f64>();
+    for _ in 0..MAX_CHOICES {
+        let Some(costliest) = over_budget(graph, &order, budget) else { return };
+        graph[costliest].outlined = true;
     }
+    let callers = callers(graph);
+    graph.iter_mut().for_each(|(id, node)| node.outlined |= callers[id] > 1);
 }
 
-fn reaches_itself(nodes: &[Node], start: usize) -> bool {
-    let mut seen = rustc_hash::FxHashSet::default();
-    let mut pending = vec![start];
-    while let Some(node) = pending.pop() {
-        let callees = nodes[node].calls.iter().chain(&nodes[node].may_call);
-        pending.extend(callees.filter(|&&callee| seen.insert(callee)));
+/// The nodes that can reach themselves.
+fn recursive(graph: &Graph) -> Vec<NodeId> {
+    let callees = |node: NodeId| graph[node].calls.iter().chain(&graph[node].may_call).copied();
+    let (nodes, mut callers) = (Vec::from_iter(graph.keys()), SecondaryMap::<_, Vec<_>>::new());
+    for &node in &nodes {
+        callees(node).for_each(|callee| callers[callee].push(node));
     }
-    seen.contains(&start)
+    let direct = graph.keys().filter(|node| graph[*node].calls.contains(node));
+    direct.chain(cycles(&nodes, callees, &callers).into_iter().flatten()).collect()
 }
 
 /// The calls of a node that are inlined, as things stand.
-fn inlined(nodes: &[Node], node: usize) -> impl Iterator<Item = usize> {
-    nodes[node].calls.iter().copied().filter(|&callee| !nodes[callee].outlined)
+fn inlined(graph: &Graph, node: NodeId) -> impl Iterator<Item = NodeId> {
+    graph[node].calls.iter().copied().filter(|&callee| !graph[callee].outlined)
+}
+
+/// How many calls inline each node.
+fn callers(graph: &Graph) -> SecondaryMap<NodeId, usize> {
+    let mut callers = SecondaryMap::new();
+    graph.keys().flat_map(|node| inlined(graph, node)).for_each(|callee| callers[callee] += 1);
+    callers
 }
 
 /// Orders the nodes so that each comes before those that are inlined into it.
-fn callers_first(nodes: &[Node]) -> Vec<usize> {
-    let mut callers = vec![0; nodes.len()];
-    (0..nodes.len()).flat_map(|node| inlined(nodes, node)).for_each(|callee| callers[callee] += 1);
-    let mut order: Vec<usize> = (0..nodes.len()).filter(|&node| callers[node] == 0).collect();
-    for next in 0..nodes.len() {
-        for callee in inlined(nodes, order[next]) {
+fn callers_first(graph: &Graph) -> Vec<NodeId> {
+    let mut callers = callers(graph);
+    let mut order: Vec<NodeId> = graph.keys().filter(|&node| callers[node] == 0).collect();
+    for next in 0..graph.len() {
+        for callee in inlined(graph, order[next]) {
             callers[callee] -= 1;
             if callers[callee] == 0 {
                 order.push(callee);
@@ -69,23 +92,23 @@ fn callers_first(nodes: &[Node]) -> Vec<usize> {
 
 /// If the kernel is too large, the node whose outlining saves most. Sizes can grow exponentially,
 /// so they are floats.
-fn over_budget(nodes: &[Node], order: &[usize], budget: f64) -> Option<usize> {
-    let mut copies = vec![0.0f64; nodes.len()];
+fn over_budget(graph: &Graph, order: &[NodeId], budget: f64) -> Option<NodeId> {
+    let mut copies = SecondaryMap::<NodeId, f64>::with_capacity(graph.len());
     for &node in order {
         copies[node] = copies[node].max(1.0);
-        inlined(nodes, node).for_each(|callee| copies[callee] += copies[node]);
+        inlined(graph, node).for_each(|callee| copies[callee] += copies[node]);
     }
-    let total: f64 = nodes.iter().zip(&copies).map(|(node, n)| n * node.size as f64).sum();
+    let total: f64 = graph.iter().map(|(id, node)| copies[id] * node.size as f64).sum();
     if total <= budget {
         return None;
     }
-    let mut sizes = vec![0.0; nodes.len()];
+    let mut sizes = SecondaryMap::<NodeId, f64>::with_capacity(graph.len());
     for &node in order.iter().rev() {
-        let callees: f64 = inlined(nodes, node).map(|callee| sizes[callee]).sum();
-        sizes[node] = nodes[node].size as f64 + callees;
+        let callees: f64 = inlined(graph, node).map(|callee| sizes[callee]).sum();
+        sizes[node] = graph[node].size as f64 + callees;
     }
-    let saving = |node: usize| (copies[node] - 1.0) * sizes[node];
-    let repeated = (0..nodes.len()).filter(|&node| copies[node] > 1.0);
+    let saving = |node: NodeId| (copies[node] - 1.0) * sizes[node];
+    let repeated = graph.keys().filter(|&node| copies[node] > 1.0);
     repeated.max_by(|&a, &b| saving(a).total_cmp(&saving(b)))
 }
 
@@ -93,20 +116,21 @@ fn over_budget(nodes: &[Node], order: &[usize], budget: f64) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn outlined(graph: &[(usize, &[usize])]) -> Vec<usize> {
-        let node = |&(size, calls): &(usize, &[usize])| Node {
+    fn outlined(graph: &[(usize, &[u32])]) -> Vec<u32> {
+        let node = |&(size, calls): &(usize, &[u32])| Node {
             size,
-            calls: calls.into(),
+            calls: calls.iter().copied().map(NodeId).collect(),
             ..Node::default()
         };
-        let mut nodes: Vec<Node> = graph.iter().map(node).collect();
-        choose_subroutines(&mut nodes);
-        (0..nodes.len()).filter(|&index| nodes[index].outlined).collect()
+        let mut graph: Graph = graph.iter().map(node).collect();
+        choose_subroutines(&mut graph);
+        graph.keys().filter(|&id| graph[id].outlined).map(|id| id.0).collect()
     }
 
     #[test]
     fn only_the_functions_on_a_cycle_are_recursive() {
         assert_eq!(outlined(&[(9, &[1]), (9, &[2]), (9, &[3, 4]), (9, &[2]), (9, &[])]), [2, 3]);
+        assert_eq!(outlined(&[(9, &[1]), (9, &[1, 2]), (9, &[])]), [1]);
     }
 
     #[test]
@@ -116,7 +140,7 @@ mod tests {
 
     #[test]
     fn exponential_growth_is_cut_in_a_few_places() {
-        let calls: Vec<[usize; 2]> = (1..60).map(|next| [next; 2]).collect();
+        let calls: Vec<[u32; 2]> = (1..60).map(|next| [next; 2]).collect();
         let chain = calls.iter().map(|calls| (10, &calls[..])).chain([(10, &[][..])]);
         let cuts = outlined(&chain.collect::<Vec<_>>()).len();
         assert!((5..20).contains(&cuts), "{cuts} cuts");

@@ -8,10 +8,12 @@ use crate::ir::{Block, Function, Op, Var};
 /// For each of `blocks`, the variables that may be read from there on before they are written.
 ///
 /// It walks back from each variable's reads, so it costs only as much as the live ranges are long.
+/// It gives up once it has found more than `most` in all.
 pub(super) fn live_at(
     func: &Function,
     blocks: impl Iterator<Item = Block>,
-) -> FxHashMap<Block, Vec<Var>> {
+    mut most: usize,
+) -> Option<FxHashMap<Block, Vec<Var>>> {
     let mut predecessors = SecondaryMap::<Block, Vec<Block>>::new();
     let mut read_first = SecondaryMap::<Var, Vec<Block>>::new();
     let mut written = FxHashSet::default();
@@ -33,10 +35,13 @@ pub(super) fn live_at(
             if last_seen[block].replace(var) == Some(var) {
                 continue;
             }
-            live.entry(block).and_modify(|vars| vars.push(var));
+            if let Some(vars) = live.get_mut(&block) {
+                most = most.checked_sub(1)?;
+                vars.push(var);
+            }
             let passes_through = |from: &&Block| !written.contains(&(**from, var));
             pending.extend(predecessors[block].iter().filter(passes_through));
         }
     }
-    live
+    Some(live)
 }

@@ -7,6 +7,7 @@ use rouge_ptx::{Body, Error, Function, FunctionId, Instruction, LabelId, Stateme
 use rustc_hash::FxHashMap;
 
 use super::address::Place;
+use super::limits::Spent;
 use super::plan::Plan;
 use super::subroutine::Subroutines;
 use super::syntax::Syntax;
@@ -33,6 +34,7 @@ pub(super) struct Lowering<'a> {
     /// Large local variables, which all the copies of a function share.
     pub large_slots: FxHashMap<(FunctionId, Symbol), Slot>,
     pub subroutines: Subroutines,
+    pub spent: Spent,
 }
 
 /// One copy of a function.
@@ -78,6 +80,7 @@ pub(super) fn translate(
         forms: FxHashMap::default(),
         large_slots: FxHashMap::default(),
         subroutines: Subroutines::default(),
+        spent: Spent::default(),
     };
     lowering.add_frame(kernel);
     lowering.bind_kernel_params();
@@ -86,7 +89,10 @@ pub(super) fn translate(
         lowering.body()?;
         lowering.current += 1;
     }
-    lowering.link_subroutines();
+    lowering.link_subroutines().map_err(|reason| {
+        function
+            .error_at(function.position, format!("kernel `{}` cannot run: {reason}", function.name))
+    })?;
     // NVIDIA's compiler fuses nothing in a debug build.
     if program.module().target.words.iter().any(|word| word == "debug") {
         isa::forbid_contraction(&mut func);
@@ -99,6 +105,7 @@ impl<'a> Lowering<'a> {
     pub fn add_frame(&mut self, id: FunctionId) -> usize {
         let function = &self.program.module()[id];
         let body = function.body().expect("the plan has parsed every function that can be called");
+        self.spent.size += body.statements.len() + body.registers.len();
         self.frames.push(Frame {
             id,
             function,
@@ -169,6 +176,7 @@ impl<'a> Lowering<'a> {
                 self.guard = None;
             }
         }
+        self.room()?;
         syntax.finish()
     }
 

@@ -15,6 +15,7 @@ mod call;
 mod compute;
 mod control;
 mod graph;
+mod limits;
 mod liveness;
 mod lower;
 mod matrix;

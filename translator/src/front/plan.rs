@@ -1,14 +1,14 @@
 //! What must be known of a whole kernel before any of it is lowered: which functions it can reach,
 //! how each is called, and where its shared variables lie.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rouge_ptx::{Base, Body, Error, Function, FunctionId, Instruction, Module, Operand};
 use rouge_ptx::{Space, Symbol, Variable};
 use rustc_hash::FxHashMap;
 
 use super::call::{Call, Callee, Shape};
-use super::graph::{Node, choose_subroutines};
+use super::graph::{Graph, Node, NodeId, choose_subroutines};
 use super::{Facts, Program, TooLarge, barrier};
 use crate::abi::SHARED_WINDOW;
 
@@ -32,11 +32,12 @@ pub(super) struct Plan {
     pub counted_barriers: u32,
     pub has_fence: bool,
     kernel_name: String,
-    /// The functions that can be reached, in the order of `nodes`.
+    /// The functions that can be reached, in the order in which they were found.
     functions: Vec<FunctionId>,
-    node_of: FxHashMap<FunctionId, usize>,
-    nodes: Vec<Node>,
-    shared: std::collections::BTreeMap<SharedKey, u32>,
+    node_of: FxHashMap<FunctionId, NodeId>,
+    pointers: FxHashMap<Shape, NodeId>,
+    graph: Graph,
+    shared: BTreeMap<SharedKey, u32>,
 }
 
 impl Plan {
@@ -44,11 +45,11 @@ impl Plan {
         let module = program.module();
         let mut plan = Plan { kernel_name: module[kernel].name.clone(), ..Plan::default() };
         plan.reach(kernel);
-        for node in 0.. {
-            let Some(&function) = plan.functions.get(node) else { break };
-            plan.survey(program, function, node)?;
+        for next in 0.. {
+            let Some(&function) = plan.functions.get(next) else { break };
+            plan.survey(program, function)?;
         }
-        choose_subroutines(&mut plan.nodes);
+        choose_subroutines(&mut plan.graph);
         let too_large =
             |error: TooLarge| module[kernel].error_at(module[kernel].position, error.to_string());
         plan.place_shared(module).map_err(too_large)?;
@@ -57,12 +58,7 @@ impl Plan {
 
     /// How a function that can be reached is called.
     pub fn node(&self, function: FunctionId) -> &Node {
-        &self.nodes[self.node_of[&function]]
-    }
-
-    /// Whether any call may go to `function` through a pointer.
-    pub fn is_called_indirectly(&self, function: FunctionId) -> bool {
-        self.nodes.iter().any(|node| node.may_call.contains(&self.node_of[&function]))
+        &self.graph[self.node_of[&function]]
     }
 
     /// The address of a shared variable that `function` names.
@@ -78,22 +74,21 @@ impl Plan {
         function.error_at(instruction.position, message)
     }
 
-    fn reach(&mut self, function: FunctionId) -> usize {
+    fn reach(&mut self, function: FunctionId) -> NodeId {
         *self.node_of.entry(function).or_insert_with(|| {
             self.functions.push(function);
-            self.nodes.push(Node::default());
-            self.nodes.len() - 1
+            self.graph.push(Node::default())
         })
     }
 
-    fn survey(&mut self, program: &Program, id: FunctionId, node: usize) -> Result<(), Error> {
-        let module = program.module();
+    fn survey(&mut self, program: &Program, id: FunctionId) -> Result<(), Error> {
+        let (module, node) = (program.module(), self.node_of[&id]);
         let body = module[id].body()?;
         let locals = body.locals.iter().filter(|local| local.space == Space::Local);
-        let local_size = locals.fold(0u64, |sum, local| sum.saturating_add(local.size));
-        self.facts.local_size = self.facts.local_size.saturating_add(local_size as u32);
+        let sizes = locals.map(|local| local.size.try_into().unwrap_or(u32::MAX));
+        self.facts.local_size = sizes.fold(self.facts.local_size, u32::saturating_add);
         for instruction in body.instructions() {
-            self.nodes[node].size += 1;
+            self.graph[node].size += 1;
             match instruction.opcode() {
                 "bar" | "barrier" => self.counted_barriers |= barrier::counted_ids(instruction),
                 "membar" | "fence" => self.has_fence = true,
@@ -114,20 +109,29 @@ impl Plan {
         Ok(())
     }
 
-    fn add_call(&mut self, program: &Program, caller: usize, callee: &Callee) {
+    fn add_call(&mut self, program: &Program, caller: NodeId, callee: &Callee) {
         match callee {
             Callee::Defined(function) => {
                 let node = self.reach(*function);
-                self.nodes[caller].calls.push(node);
+                self.graph[caller].calls.push(node);
             }
             Callee::Pointer(_, shape) => {
-                for function in targets(program, shape) {
-                    let node = self.reach(function);
-                    self.nodes[caller].may_call.push(node);
-                }
+                let node = self.reach_through_pointers(program, shape);
+                self.graph[caller].may_call.push(node);
             }
             Callee::External(_) => {}
         }
+    }
+
+    fn reach_through_pointers(&mut self, program: &Program, shape: &Shape) -> NodeId {
+        if let Some(&node) = self.pointers.get(shape) {
+            return node;
+        }
+        let may_call = Vec::from_iter(program.targets(shape).iter().map(|&id| self.reach(id)));
+        may_call.iter().for_each(|&target| self.graph[target].is_pointed_to = true);
+        let node = self.graph.push(Node { may_call, ..Node::default() });
+        self.pointers.insert(shape.clone(), node);
+        node
     }
 
     /// Lays the variables out in the order of their declarations, and the dynamic part after them.
@@ -164,14 +168,8 @@ fn declared(module: &Module, (owner, index): SharedKey) -> &Variable {
     &body.map_or(&module.variables, |body| &body.locals)[index as usize]
 }
 
-/// The functions that a call of this shape may reach through a pointer.
-pub(super) fn targets(program: &Program, shape: &Shape) -> Vec<FunctionId> {
-    let fits = |id: &FunctionId| Shape::of(&program.module()[*id]) == *shape;
-    program.address_taken().iter().copied().filter(fits).collect()
-}
-
-/// The device functions whose address is taken anywhere in a module.
-pub(super) fn address_taken(module: &Module) -> Vec<FunctionId> {
+/// The device functions whose address is taken anywhere in a module, by their shapes.
+pub(super) fn address_taken(module: &Module) -> FxHashMap<Shape, Vec<FunctionId>> {
     let mut taken = BTreeSet::new();
     let mut note = |symbol| match symbol {
         Symbol::Function(id) if module[id].is_defined() && !module[id].is_kernel => {
@@ -185,10 +183,18 @@ pub(super) fn address_taken(module: &Module) -> Vec<FunctionId> {
     let defined = module.functions.iter().filter(|function| function.is_defined());
     let instructions =
         defined.filter_map(|function| function.body().ok()).flat_map(Body::instructions);
-    for instruction in instructions.filter(|instruction| instruction.opcode() != "call") {
-        for_each_symbol(&instruction.operands, &mut note);
+    for instruction in instructions {
+        // A call takes the addresses of its arguments, but not that of its callee.
+        let is_call = instruction.opcode() == "call";
+        for operand in &instruction.operands {
+            if !is_call || matches!(operand, Operand::List(_)) {
+                for_each_symbol(std::slice::from_ref(operand), &mut note);
+            }
+        }
     }
-    taken.into_iter().collect()
+    let mut by_shape = FxHashMap::<_, Vec<_>>::default();
+    taken.into_iter().for_each(|id| by_shape.entry(Shape::of(&module[id])).or_default().push(id));
+    by_shape
 }
 
 fn for_each_symbol(operands: &[Operand], visit: &mut impl FnMut(Symbol)) {

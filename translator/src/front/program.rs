@@ -5,8 +5,10 @@
 use std::sync::OnceLock;
 
 use rouge_ptx::{Error, Function, FunctionId, Module, Relocation, Space, Symbol, VariableId};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::call::Shape;
 use crate::abi::{CONST_WINDOW, MAX_THREADS, PARAM_WINDOW};
 use crate::ir;
 
@@ -19,7 +21,7 @@ pub struct Program {
     module: Module,
     homes: Vec<Home>,
     const_size: u32,
-    address_taken: OnceLock<Vec<FunctionId>>,
+    address_taken: OnceLock<FxHashMap<Shape, Vec<FunctionId>>>,
 }
 
 /// Where a variable of the module lives.
@@ -139,10 +141,11 @@ impl Program {
         valid.then(|| FunctionId::new(index))
     }
 
-    /// The functions that a pointer may name. Finding them parses the whole module, since any
-    /// kernel may leave a pointer for another.
-    pub(super) fn address_taken(&self) -> &[FunctionId] {
-        self.address_taken.get_or_init(|| super::plan::address_taken(&self.module))
+    /// The functions that a call of this shape may reach through a pointer. Finding them parses the
+    /// whole module, since any kernel may leave a pointer for another.
+    pub(super) fn targets(&self, shape: &Shape) -> &[FunctionId] {
+        let taken = self.address_taken.get_or_init(|| super::plan::address_taken(&self.module));
+        taken.get(shape).map_or(&[], Vec::as_slice)
     }
 
     /// A kernel's parameters and launch bounds.

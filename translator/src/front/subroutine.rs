@@ -14,7 +14,7 @@ use super::call::{Call, Shape, formals, word_types};
 use super::lower::Lowering;
 use super::operand::{Fit, scalar};
 use super::syntax::{Syntax, literal};
-use super::{Program, Result, liveness, plan};
+use super::{Program, Result, limits, liveness};
 use crate::abi::Status;
 use crate::ir::{Access, Binary, Block, Cond, Function, Scalar, Space, Special, Terminator};
 use crate::ir::{Value, Values, Var};
@@ -25,6 +25,8 @@ const STACK_ALIGN: u32 = 8;
 const MAX_STACK_ALIGN: u32 = 64;
 /// Where the return number is: on top of the stack.
 const RETURN_NUMBER: Access = Access::plain(Space::Local, 4, -4);
+/// What it takes to keep a variable across a call.
+const OPERATIONS_TO_SAVE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Subroutines {
@@ -94,7 +96,7 @@ impl Lowering<'_> {
 
     fn group_of(&mut self, function: FunctionId) -> usize {
         let shape = Shape::of(&self.program.module()[function]);
-        match self.plan.is_called_indirectly(function) {
+        match self.plan.node(function).is_pointed_to {
             true => self.group(GroupKey::Shape(shape.clone()), &shape),
             false => self.group(GroupKey::Function(function), &shape),
         }
@@ -117,7 +119,7 @@ impl Lowering<'_> {
         let (target, start) = (self.b.func.vars.push(Scalar::B64), self.b.func.add_block());
         self.subroutines.groups[group].dispatch = Some((target, start));
         self.in_block(start, |this| {
-            for function in plan::targets(this.program, shape) {
+            for &function in this.program.targets(shape) {
                 let (entry, next) = (this.subroutine(function)?, this.b.func.add_block());
                 let pointer = this.get(target);
                 let found =
@@ -138,6 +140,7 @@ impl Lowering<'_> {
         let (frame, entry) = (self.add_frame(function), self.b.func.add_block());
         self.subroutines.entries.insert(function, entry);
         self.in_frame(frame, |this| this.in_block(entry, Self::wrap_subroutine))?;
+        self.room()?;
         Ok(entry)
     }
 
@@ -199,16 +202,17 @@ impl Lowering<'_> {
     }
 
     /// Fills in every call, now that all the code is there.
-    pub fn link_subroutines(&mut self) {
+    pub fn link_subroutines(&mut self) -> Result {
         let groups = std::mem::take(&mut self.subroutines.groups);
         if groups.is_empty() {
-            return;
+            return Ok(());
         }
         let pointer = self.stack_pointer();
         let passed: FxHashSet<Var> =
             groups.iter().flat_map(|group| &group.results).copied().collect();
         let pops = groups.iter().flat_map(|group| &group.sites).map(|site| site.pop);
-        let mut live = liveness::live_at(self.b.func, pops);
+        let most = self.room()? / OPERATIONS_TO_SAVE;
+        let mut live = liveness::live_at(self.b.func, pops, most).ok_or_else(limits::too_large)?;
         for group in groups.iter().filter(|group| !group.sites.is_empty()) {
             for (site, number) in group.sites.iter().zip(0..) {
                 let mut saved = live.remove(&site.pop).unwrap_or_default();
@@ -223,6 +227,7 @@ impl Lowering<'_> {
                 group.sites.iter().map(|site| site.pop.into()).collect(),
             ));
         }
+        Ok(())
     }
 
     fn link_site(&mut self, site: &Site, number: u32, saved: &[Var]) {

@@ -4,6 +4,7 @@
 mod addresses;
 pub mod cfg;
 pub mod chains;
+pub(crate) mod cycles;
 pub mod dead;
 pub mod dominators;
 pub mod expand;

@@ -6,6 +6,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::cycles::cycles;
 use super::dominators::Dominators;
 use crate::ir::{Block, Builder, Function, Op, Scalar, Terminator};
 
@@ -20,7 +21,7 @@ pub fn run(func: &mut Function) {
     }
     let mut work = vec![dominators.rpo];
     while let Some(blocks) = work.pop() {
-        for mut cycle in cycles(func, &blocks, &preds) {
+        for mut cycle in cycles(&blocks, |block| func.successors(block), &preds) {
             let inside = super::set_of(cycle.iter().copied());
             let is_entry = |&block: &Block| preds[block].iter().any(|&pred| !inside.contains(pred));
             let entries: Vec<_> = cycle.iter().copied().filter(is_entry).collect();
@@ -41,40 +42,6 @@ fn is_reducible(dominators: &Dominators) -> bool {
         let fine = |&pred: &Block| seen.contains(pred) || dominators.dominates(block, pred);
         dominators.preds(block).iter().all(fine) && seen.insert(block)
     })
-}
-
-/// The strongly connected sets of two or more among `blocks`, by Kosaraju's two searches.
-fn cycles(
-    func: &Function,
-    blocks: &[Block],
-    preds: &SecondaryMap<Block, Vec<Block>>,
-) -> Vec<Vec<Block>> {
-    let mut unvisited = super::set_of(blocks.iter().copied());
-    let mut unassigned = unvisited.clone();
-    let mut finished = Vec::new();
-    let mut stack: Vec<_> = blocks.iter().map(|&block| (block, false)).collect();
-    while let Some((block, done)) = stack.pop() {
-        if done {
-            finished.push(block);
-        } else if unvisited.remove(block) {
-            stack.push((block, true));
-            stack.extend(func.successors(block).map(|next| (next, false)));
-        }
-    }
-    let mut cycles = Vec::new();
-    for &root in finished.iter().rev() {
-        let (mut cycle, mut work) = (Vec::new(), vec![root]);
-        while let Some(block) = work.pop() {
-            if unassigned.remove(block) {
-                cycle.push(block);
-                work.extend(&preds[block]);
-            }
-        }
-        if cycle.len() > 1 {
-            cycles.push(cycle);
-        }
-    }
-    cycles
 }
 
 fn add_dispatcher(

@@ -30,7 +30,7 @@ impl Code {
         Code::new(Engine::Interpreted(interpreter), layout)
     }
 
-    /// Runs machine code. It fails if the layout names a routine that does not exist.
+    /// Runs machine code. It fails if the layout names a routine or a region that does not exist.
     ///
     /// # Safety
     /// `entry` must keep the contract of [`crate::abi`] with this layout, while `owner` lives.
@@ -44,7 +44,8 @@ impl Code {
 
     fn new(engine: Engine, layout: Layout) -> Result<Code, Fault> {
         let routines = layout.routines.iter().map(Routine::resolve).collect::<Result<_, _>>()?;
-        Ok(Code { engine, waits: Waits::new(&layout), layout, routines })
+        let damaged = || Fault::new(FaultKind::Internal, "the code's table of waits is damaged");
+        Ok(Code { engine, waits: Waits::new(&layout).ok_or_else(damaged)?, layout, routines })
     }
 
     /// Whether a block may yield, or otherwise wait for another.

@@ -15,6 +15,9 @@ use super::{Code, lanes, lanes_where, lanes_with};
 use crate::abi::{EXITED, Layout, MAX_WIDTH, Settled, WAITING, WARP, WaitKind};
 use crate::ir::Collective;
 
+/// More regions than the largest kernel has operations.
+const MAX_REGIONS: usize = 1 << 23;
+
 /// What the threads that are bound for each region wait at.
 pub(super) struct Waits {
     kinds: Vec<Option<WaitKind>>,
@@ -23,17 +26,18 @@ pub(super) struct Waits {
 }
 
 impl Waits {
-    pub fn new(layout: &Layout) -> Waits {
+    /// Gives nothing if a wait names a routine or a region that there cannot be.
+    pub fn new(layout: &Layout) -> Option<Waits> {
         let regions = layout.waits.iter().map(|wait| wait.region as usize + 1).max();
-        let mut waits =
-            Waits { kinds: vec![None; regions.unwrap_or(0)], operands: 0, has_barriers: false };
+        let regions = Some(regions.unwrap_or(0)).filter(|&regions| regions <= MAX_REGIONS)?;
+        let mut waits = Waits { kinds: vec![None; regions], operands: 0, has_barriers: false };
         for wait in &layout.waits {
-            let (args, results) = arity(layout, wait.kind);
+            let (args, results) = arity(layout, wait.kind)?;
             waits.kinds[wait.region as usize] = Some(wait.kind);
             waits.operands = waits.operands.max(args).max(results);
             waits.has_barriers |= matches!(wait.kind, WaitKind::Barrier(_));
         }
-        waits
+        Some(waits)
     }
 
     /// One more than the highest region that follows a wait.
@@ -52,17 +56,17 @@ impl Waits {
 }
 
 /// How many arguments and results a wait has.
-fn arity(layout: &Layout, kind: WaitKind) -> (usize, usize) {
-    match kind {
+fn arity(layout: &Layout, kind: WaitKind) -> Option<(usize, usize)> {
+    Some(match kind {
         WaitKind::Warp(Collective::Sync) => (1, 0),
         WaitKind::Warp(Collective::Shuffle) => (3, 1),
         WaitKind::Warp(Collective::Ballot) => (2, 1),
         WaitKind::Warp(Collective::Routine(routine) | Collective::Aligned(routine))
         | WaitKind::Barrier(routine) => {
-            let data = &layout.routines[routine.index()];
+            let data = layout.routines.get(routine.index())?;
             (data.args.len(), data.results.len())
         }
-    }
+    })
 }
 
 /// The parts of a block's state that say who waits for what.
@@ -155,7 +159,8 @@ impl Waiting<'_> {
                 _ => unreachable!("a warp waits only at collectives"),
             },
         };
-        let (args, results) = arity(&code.layout, WaitKind::Warp(kind));
+        let (args, results) =
+            arity(&code.layout, WaitKind::Warp(kind)).expect("`Waits::new` has checked it");
         let mut rows = std::mem::take(&mut self.progress.rows);
         rows.resize(rows.len().max(args + results), [0; MAX_WIDTH as usize]);
         let (inputs, outputs) = rows[..args + results].split_at_mut(args);

@@ -83,7 +83,7 @@ static inline enum rouge_status rouge_run(const struct rouge_kernel *kernel,
 
 static inline enum rouge_status rouge_launch(const struct rouge_kernel *kernel, rouge_dim3 grid,
                                              rouge_dim3 block, uint32_t shared_size, void **args) {
-    const size_t align = 1024, local_size = (size_t)kernel->local_stride * kernel->capacity;
+    const size_t align = 4096, local_size = (size_t)kernel->local_stride * kernel->capacity;
     struct rouge_context context;
     enum rouge_status status;
     char *memory, *next;

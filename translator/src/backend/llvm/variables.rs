@@ -12,6 +12,9 @@ pub fn defined(program: &Program) -> impl Iterator<Item = (VariableId, Home)> {
     ids.map(|id| (id, program.home(id))).filter(|&(_, home)| home != Home::Elsewhere)
 }
 
+/// A relocation, and the variable whose address it needs.
+type Pointer<'a> = (&'a Relocation, VariableId);
+
 /// The initial value of a global: bytes, with addresses among them.
 #[derive(Default)]
 pub struct Image {
@@ -31,21 +34,13 @@ impl Image {
         let (variable, start) = (&program.module()[id], self.size);
         let bytes = program.initial_value(id, &vec![0; program.module().variables.len()]);
         let relocations = variable.initializer.iter().flat_map(|value| &value.relocations);
-        let mut pointers: Vec<_> =
+        let pointers: Vec<Pointer> =
             relocations.filter_map(|to| Some((to, target(program, to)?))).collect();
-        pointers.sort_by_key(|(relocation, _)| relocation.offset);
-        for (relocation, target) in pointers {
-            // A packed structure holds an address as eight single bytes.
-            match (relocation.size, relocation.shift) {
-                (1 | 8, 0) => {}
-                (1, _) if start + relocation.offset < self.size => continue,
-                _ => {
-                    return Err(Error::Refused(format!(
-                        "`{}` holds part of an address",
-                        variable.name
-                    )));
-                }
-            }
+        let mut rest = &pointers[..];
+        while let Some(&(relocation, target)) = rest.first() {
+            let partial =
+                || Error::Refused(format!("`{}` holds part of an address", variable.name));
+            rest = after_address(rest).ok_or_else(partial)?;
             self.push_bytes(&bytes[(self.size - start) as usize..relocation.offset as usize]);
             let (base, addend) = (address_of(target), relocation.addend);
             self.fields.push(("ptr".into(), format!("getelementptr (i8, {base}, i64 {addend})")));
@@ -80,6 +75,23 @@ impl std::fmt::Display for Image {
         let values = list(self.fields.iter().map(|(ty, value)| format!("{ty} {value}")));
         write!(f, "<{{ {types} }}> <{{ {values} }}>")
     }
+}
+
+/// What follows the relocations that make one whole address, if the first do.
+fn after_address<'a, 'r>(pointers: &'a [Pointer<'r>]) -> Option<&'a [Pointer<'r>]> {
+    let (&(first, _), rest) = pointers.split_first()?;
+    if first.size == 8 {
+        return Some(rest);
+    }
+    // A packed structure holds an address as eight single bytes.
+    let (bytes, rest) = pointers.split_at_checked(8)?;
+    let byte = |at: u8| Relocation {
+        offset: first.offset + u64::from(at),
+        size: 1,
+        shift: 8 * at,
+        ..*first
+    };
+    bytes.iter().zip(0..).all(|((found, _), at)| **found == byte(at)).then_some(rest)
 }
 
 /// The variable that a relocation needs the address of. Functions, and offsets in the constant

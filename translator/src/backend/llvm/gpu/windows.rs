@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use rouge_ptx::VariableId;
+use rouge_ptx::{Module, VariableId};
 
 use super::{GLOBAL, Gpu, PRIVATE, SHARED, nvptx, variable};
 use crate::abi::PARAM_WINDOW;
@@ -57,7 +57,7 @@ impl<'a> Windows<'a> {
             base..base + if has(func, Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
         let local = private_array(w, gpu, stack.end);
         let params = copy_params(w, gpu, source, args);
-        let shared = shared_pieces(w, gpu, func, facts.shared_size.into());
+        let shared = shared_pieces(w, gpu, program, func, facts.shared_size.into());
         Windows { gpu, program, shared, local, params, slots, stack }
     }
 
@@ -151,11 +151,17 @@ pub fn has(func: &Function, op: Op) -> bool {
 }
 
 /// The kernel's variables, and those areas at the top of the window that it names.
-fn shared_pieces(w: &mut Writer, gpu: Gpu, func: &Function, size: u64) -> Vec<Piece> {
+fn shared_pieces(
+    w: &mut Writer,
+    gpu: Gpu,
+    program: &Program,
+    func: &Function,
+    size: u64,
+) -> Vec<Piece> {
     let is_named = |address: u32| has(func, Op::Const(address.into()));
     // The GPU puts dynamic shared memory after the static, so the scratch word must come first.
     let scratch_size = if is_named(SCRATCH_WORD) { ALIGN } else { 0 };
-    let scratch = shared_array(w, scratch_size + size);
+    let scratch = shared_array(w, program.module(), scratch_size + size);
     let mut pieces = vec![(0, w.offset(&scratch, &Ty::I32.constant(scratch_size)), size)];
     for (index, start) in RESERVED_AREAS.into_iter().enumerate() {
         if is_named(start) && gpu == Gpu::Nvptx {
@@ -176,15 +182,16 @@ fn private_array(w: &mut Writer, gpu: Gpu, size: u64) -> Operand {
     w.value(Ty::pointer(space), format_args!("alloca [{size} x i8], align 64, addrspace({space})"))
 }
 
-fn shared_array(w: &mut Writer, size: u64) -> Operand {
-    let (name, definition) = match size {
-        0 => ("@rouge_dynamic".into(), "external addrspace(3) global [0 x i8]".into()),
-        _ => {
-            (w.fresh("@rouge_shared"), format!("internal addrspace(3) global [{size} x i8] undef"))
-        }
+fn shared_array(w: &mut Writer, module: &Module, size: u64) -> Operand {
+    let (mut name, definition) = match size {
+        0 => ("rouge_dynamic".into(), "external addrspace(3) global [0 x i8]".into()),
+        _ => (w.fresh("rouge_shared"), format!("internal addrspace(3) global [{size} x i8] undef")),
     };
-    w.declarations.insert(format!("{name} = {definition}, align {ALIGN}"));
-    Ty::pointer(SHARED).named(name)
+    while module.function(&name).is_some() || module.variable(&name).is_some() {
+        name.push('_');
+    }
+    w.declarations.insert(format!("@{name} = {definition}, align {ALIGN}"));
+    Ty::pointer(SHARED).named(format!("@{name}"))
 }
 
 fn copy_params(
