@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use crate::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use crate::ir::{self, Function};
+pub use crate::lanes::{Obstacle, Remark, Spread};
 use crate::passes::number::{self, Hoist};
 use crate::passes::{
     chains, dead, expand, flow, induction, locals, loops, matrices, nans, neighbours, promote,
@@ -40,6 +41,7 @@ impl Target {
 pub struct Vectorised {
     pub function: Function,
     pub layout: Layout,
+    pub remarks: Vec<Remark>,
 }
 
 /// Brings the front end's output to the form that every tier starts from: reducible SSA, with the
@@ -92,12 +94,12 @@ pub fn vectorise(
     neighbours::run(f);
     done(f, "optimised", dump);
 
-    let (mut function, hoist) = lanes::vectorise(f, block, target, &mut layout, dump);
+    let (mut function, hoist, remarks) = lanes::vectorise(f, block, target, &mut layout, dump);
     let f = &mut function;
     f.parts.iter_mut().for_each(|part| tidy(part, Hoist::Always));
     tidy(f, hoist);
     done(f, "lanes", dump);
-    Vectorised { function, layout }
+    Vectorised { function, layout, remarks }
 }
 
 /// Optimises lane IR. What nothing uses goes first, or a cold block's code would be merged with it.

@@ -4,7 +4,7 @@
 use rouge_ptx::Module;
 use rouge_translator::front::Program;
 use rouge_translator::ir::Op;
-use rouge_translator::pipeline::{Target, Vectorised, vectorise};
+use rouge_translator::pipeline::{Obstacle, Remark, Spread, Target, Vectorised, vectorise};
 
 const AVX512: Target =
     Target { vector_bits: 512, registers: 32, width: None, can_flush: false, is_llvm: true };
@@ -163,4 +163,55 @@ fn an_accumulators_nan_is_fixed_once() {
         sub.s32 %n, %n, 1; setp.gt.s32 %q, %n, 0; @%q bra again; st.global.f32 [%d0], %r2;",
     );
     assert_eq!(count(&kernel, |op| op == Op::FixNan), 1);
+}
+
+/// What is remarked on in a body, with the line of the body, from zero, and the depth in loops.
+fn remarks(body: &str) -> Vec<(Obstacle, u32, u32)> {
+    let remarks = lanes(LINE, body).remarks.into_iter();
+    remarks.map(|Remark { line, depth, obstacle }| (obstacle, line - 10, depth)).collect()
+}
+
+#[test]
+fn plain_vector_code_gets_no_remark() {
+    let bodies = [
+        "add.s32 %i, %i, %n; mad.wide.s32 %d0, %i, 4, %p; st.global.u32 [%d0], %n;",
+        "again: st.global.u32 [%d0], %n; add.s64 %d0, %d0, 4096; add.s32 %i, %i, 1024;
+            setp.lt.s32 %q, %i, %n; @%q bra again;",
+        "red.global.add.u32 [%p], %i; div.u64 %d1, %d0, 10; st.global.u32 [%d0], %d1;",
+        "ld.global.u32 %r2, [%d0]; bar.sync 0; shfl.sync.bfly.b32 %r2, %r2, 1, 31, -1;
+            st.global.u32 [%d0], %r2;",
+    ];
+    bodies.into_iter().for_each(|body| assert_eq!(remarks(body), [], "{body}"));
+}
+
+#[test]
+fn a_remark_names_the_obstacle_and_its_line() {
+    let cases = [
+        ("ld.global.u32 %r2, [%d1];", Obstacle::Gather(Spread::Unknown)),
+        (
+            "mad.wide.s32 %d1, %i, 64, %p; st.global.u32 [%d1], %n;",
+            Obstacle::Scatter(Spread::Stride(64)),
+        ),
+        ("atom.global.add.u32 %r2, [%d1], 1;", Obstacle::Atomic),
+        ("ld.volatile.global.u32 %r2, [%d0];", Obstacle::Volatile),
+        ("div.u64 %d1, %d1, %p; cvt.u32.u64 %r2, %d1;", Obstacle::Division),
+        ("match.any.sync.b32 %r2, %r2, -1;", Obstacle::Routine("match.any".into())),
+    ];
+    for (line, obstacle) in cases {
+        let body = format!(
+            "ld.global.u32 %r2, [%d0]; mad.wide.s32 %d1, %r2, 4, %p;
+            {line}
+            st.global.u32 [%d0], %r2;"
+        );
+        assert_eq!(remarks(&body), [(obstacle, 1, 0)]);
+    }
+}
+
+#[test]
+fn remarks_in_loops_come_first() {
+    let body = "ld.global.u32 %r2, [%d0]; mad.wide.s32 %d1, %r2, 4, %p;
+        again: mul.lo.u32 %r2, %r2, %r2;
+        setp.gt.u32 %q, %r2, %n; @%q bra again;
+        atom.global.add.u32 %r2, [%d1], %r2;";
+    assert_eq!(remarks(body), [(Obstacle::DivergentLoop, 2, 1), (Obstacle::Atomic, 3, 0)]);
 }

@@ -4,12 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::abi::Layout;
 use crate::front::Facts;
+use crate::pipeline::Remark;
 
 /// Machine code, and all that is needed to launch it without its PTX.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artefact {
     pub facts: Facts,
     pub layout: Layout,
+    pub remarks: Vec<Remark>,
     /// An [`Entry`](crate::abi::Entry) and then its constants. It runs from the start of any page.
     #[serde(skip)]
     pub code: Vec<u8>,

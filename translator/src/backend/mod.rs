@@ -44,9 +44,9 @@ pub enum Error {
 pub fn compile(kernel: &Kernel, options: Options, dump: Dump) -> Result<Artefact, Error> {
     let machine = Machine::host()?;
     let target = machine.target(options.width);
-    let Vectorised { function, layout } =
+    let Vectorised { function, layout, remarks } =
         vectorise(kernel.func.clone(), options.block, &target, dump);
-    Ok(Artefact { facts: kernel.facts, layout, code: machine.compile(function, dump)? })
+    Ok(Artefact { facts: kernel.facts, layout, remarks, code: machine.compile(function, dump)? })
 }
 
 /// Compiles a kernel for this machine with LLVM.
@@ -59,7 +59,7 @@ pub fn compile_with_llvm(
     let unknown = || rouge_llvm::Error::Unavailable("this kind of CPU is not known".into());
     let cpu = llvm::Cpu::host().ok_or_else(unknown)?;
     let target = Target { can_flush: cfg!(target_arch = "x86_64"), ..cpu.target(options.width) };
-    let Vectorised { function, layout } =
+    let Vectorised { function, layout, remarks } =
         vectorise(kernel.func.clone(), options.block, &target, dump);
-    Ok(Artefact { facts: kernel.facts, layout, code: cpu.compile(function, llvm, dump)? })
+    Ok(Artefact { facts: kernel.facts, layout, remarks, code: cpu.compile(function, llvm, dump)? })
 }

@@ -6,6 +6,8 @@
 //! 3. [`state`] finds a place for what crosses a cut, and [`region`] makes each region a function.
 //! 4. [`strand`] turns such a function into vector code for the [`width`] that suits it.
 //! 5. [`schedule`] loops that code over the block, and links the regions together.
+//!
+//! Where that gives slow code, [`remarks`] say why.
 
 mod affine;
 mod cuts;
@@ -15,6 +17,7 @@ mod plan;
 mod polling;
 mod reach;
 mod region;
+mod remarks;
 mod schedule;
 mod shapes;
 mod state;
@@ -22,12 +25,14 @@ mod strand;
 mod width;
 
 pub use cuts::split_blocks;
+pub use remarks::{Obstacle, Remark, Spread};
 pub use shapes::{Group, Premises, Shapes};
 
 use std::fmt;
 
 use self::cuts::{Cut, Cuts, Entry};
 use self::region::Region;
+use self::remarks::Remarks;
 use self::state::State;
 use self::width::Geometry;
 use crate::abi::{Layout, WARP, Wait, WaitKind};
@@ -55,7 +60,8 @@ impl Kernel<'_> {
     }
 }
 
-/// Makes lane IR, and says how far its invariants may be hoisted. Completes `layout`.
+/// Makes lane IR, and says how far its invariants may be hoisted and what is slow.
+/// Completes `layout`.
 ///
 /// `func` must have been through [`split_blocks`] and [`passes::loops`](crate::passes::loops).
 pub fn vectorise(
@@ -64,7 +70,7 @@ pub fn vectorise(
     target: &Target,
     layout: &mut Layout,
     dump: Dump,
-) -> (Function, Hoist) {
+) -> (Function, Hoist, Vec<Remark>) {
     let cfg = &Cfg::new(func);
     let cuts = &Cuts::new(func, cfg);
     let strides = &Shapes::new(
@@ -74,7 +80,8 @@ pub fn vectorise(
         &Premises::default(),
     );
     let state = &State::new(func, cfg, cuts, strides, layout);
-    describe(func, cuts, layout);
+    let mut remarks = Remarks::default();
+    describe(func, cfg, cuts, layout, &mut remarks);
     let kernel = Kernel { func, cfg, block, cuts, strides, state, layout };
 
     let mut members = vec![Vec::new(); cuts.entries.len()];
@@ -88,7 +95,8 @@ pub fn vectorise(
     let regions: Vec<_> = members.iter().map(region).collect();
     dump("regions", &fmt::from_fn(|f| list_regions(f, cuts, &regions)));
     let hoist = if regions.len() == 1 { Hoist::Always } else { Hoist::WithinOutermost };
-    (schedule::assemble(&kernel, &regions, target.is_llvm && size > cuts::MAX_REGION), hoist)
+    let split = target.is_llvm && size > cuts::MAX_REGION;
+    (schedule::assemble(&kernel, &regions, split, &mut remarks), hoist, remarks.finish())
 }
 
 fn list_regions(
@@ -105,11 +113,14 @@ fn list_regions(
 }
 
 /// Tells the runtime of the kernel's routines and waits.
-fn describe(func: &Function, cuts: &Cuts, layout: &mut Layout) {
+fn describe(func: &Function, cfg: &Cfg, cuts: &Cuts, layout: &mut Layout, remarks: &mut Remarks) {
     layout.routines = func.routines.values().cloned().collect();
     layout.polls = cuts.entries.iter().any(|entry| entry.cut == Cut::Yield);
     for (region, entry) in (0..).zip(&cuts.entries).filter(|(_, entry)| entry.cut == Cut::Wait) {
-        let kind = match func[func[entry.block].insts[0]].op {
+        let stop = &func[func[entry.block].insts[0]];
+        let depth = cfg.loops_around(entry.block).count() as u32;
+        remarks.add(Remark { line: stop.line, depth, obstacle: Obstacle::Meeting });
+        let kind = match stop.op {
             Op::Warp(collective) => WaitKind::Warp(collective),
             Op::Barrier(routine) => WaitKind::Barrier(routine),
             op => unreachable!("{op:?} does not wait"),

@@ -28,6 +28,8 @@ pub struct Region {
     pub next: Option<usize>,
     /// Whether a thread may trap. The others finish the region, so each failed assertion is heard.
     pub traps: bool,
+    /// How many of the kernel's loops are around it.
+    pub depth: u32,
 }
 
 impl Region {
@@ -58,7 +60,8 @@ impl Region {
         dead::run(&mut func);
         loops::run(&mut func);
         let traps = blocks.iter().any(|&block| traps(&kernel.func[block].terminator));
-        Region { func, params, premises, next, traps }
+        let depth = kernel.cfg.loops_around(blocks[0]).count() as u32;
+        Region { func, params, premises, next, traps, depth }
     }
 }
 

@@ -10,6 +10,7 @@ use std::mem::offset_of;
 use super::cuts::Cut;
 use super::frame::Frame;
 use super::region::Region;
+use super::remarks::Remarks;
 use super::state::State;
 use super::width::Geometry;
 use super::{Kernel, state, strand};
@@ -26,15 +27,21 @@ const TURNS: u64 = 16;
 const MIN_PART: usize = 100;
 
 /// Makes the kernel's function. If it is to be `split`, its longer regions become its parts.
-pub fn assemble(kernel: &Kernel, regions: &[(Region, Geometry)], split: bool) -> Function {
+pub fn assemble(
+    kernel: &Kernel,
+    regions: &[(Region, Geometry)],
+    split: bool,
+    remarks: &mut Remarks,
+) -> Function {
     if let [(region, geometry)] = regions {
-        return alone(kernel, &kernel.func.name, region, *geometry);
+        return alone(kernel, &kernel.func.name, region, *geometry, remarks);
     }
     let (mut func, frame) = blank(kernel, &kernel.func.name);
     let block = func.add_block();
     let dispatch = Dispatch { block, carried: func.add_param(block, Type::B32) };
     let starts: Vec<_> = regions.iter().map(|_| func.add_block()).collect();
-    let mut scheduler = Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame };
+    let mut scheduler =
+        Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame, remarks };
     scheduler.state_address();
 
     let edges = starts.iter().map(|&start| Edge::from(start)).collect();
@@ -63,9 +70,16 @@ fn blank(kernel: &Kernel, name: &str) -> (Function, Frame) {
 }
 
 /// A function that runs one region.
-fn alone(kernel: &Kernel, name: &str, region: &Region, geometry: Geometry) -> Function {
+fn alone(
+    kernel: &Kernel,
+    name: &str,
+    region: &Region,
+    geometry: Geometry,
+    remarks: &mut Remarks,
+) -> Function {
     let (mut func, frame) = blank(kernel, name);
-    let mut scheduler = Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame };
+    let mut scheduler =
+        Scheduler { b: Builder::new(&mut func, Function::ENTRY), kernel, frame, remarks };
     scheduler.run_region(region, geometry);
     scheduler.b.end(Terminator::Return(Status::Done));
     func
@@ -75,6 +89,7 @@ struct Scheduler<'a> {
     b: Builder<'a>,
     kernel: &'a Kernel<'a>,
     frame: Frame,
+    remarks: &'a mut Remarks,
 }
 
 /// The block that chooses the next region.
@@ -228,8 +243,8 @@ impl Scheduler<'_> {
 
     fn call_region(&mut self, region: &Region, geometry: Geometry) {
         let index = self.b.func.parts.len();
-        let part =
-            alone(self.kernel, &format!("{}.part{index}", self.b.func.name), region, geometry);
+        let name = format!("{}.part{index}", self.b.func.name);
+        let part = alone(self.kernel, &name, region, geometry, self.remarks);
         let returned = self.b.op(Op::CallPart(index as u32), &[self.frame.context], Scalar::B32);
         let faults: BTreeSet<_> = part
             .blocks
@@ -252,7 +267,7 @@ impl Scheduler<'_> {
             .map(|(&param, &offset)| self.load(offset, region.func.ty(param).scalar))
             .collect();
         let run = |this: &mut Self, first| {
-            strand::emit(&mut this.b, this.frame, region, geometry, first, &args)
+            strand::emit(&mut this.b, this.frame, region, geometry, first, &args, this.remarks)
         };
         let zero = self.b.constant(Scalar::B32, 0);
         if region.traps {

@@ -8,6 +8,7 @@ use crate::ir::{
     Access, Atomic, Binary, Cond, Edge, InstData, Op, Order, Routine, Space, Unary, Value, Values,
 };
 use crate::isa::Form;
+use crate::lanes::remarks::Obstacle;
 
 /// One atomic instruction at one scalar address.
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ impl Strand<'_> {
             let address = self.host_address(access.space, self.value(address));
             self.at_one_address(Site { op, access, address }, &operands, is_used)
         } else {
+            self.remark(Obstacle::Atomic);
             let addresses = self.scattered(address, access.space, 0);
             let columns = [&[addresses.indices], &operands[..]].concat();
             let body: LaneBody = &mut |this, lane, _| {
@@ -46,6 +48,7 @@ impl Strand<'_> {
     fn at_one_address(&mut self, site: Site, operands: &[Value], is_used: bool) -> Option<Value> {
         // Takes the lanes' turns in registers, starting from what memory held.
         let take_turns = |this: &mut Self, old| {
+            this.remark(Obstacle::Atomic);
             this.each_lane(operands, &[old], &mut |this, operands, old| {
                 (
                     Values::from_elem(this.updated(site, old[0], operands), 1),

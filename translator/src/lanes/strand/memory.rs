@@ -5,6 +5,7 @@ use super::Strand;
 use super::runs::Run;
 use super::scattered::Scattered;
 use crate::ir::{Access, InstData, Order, Space, Value, Values};
+use crate::lanes::remarks::Obstacle;
 
 /// How much of an address's arithmetic a cold path repeats.
 const AFRESH: u32 = 10;
@@ -27,7 +28,10 @@ impl Strand<'_> {
             Some(run) => {
                 self.by_rows(address, run, |this, starts| this.load_run(run, starts), gather)
             }
-            None => self.with_scattered(address, access.space, 0, gather),
+            None => {
+                self.remark(Obstacle::Gather(self.spread(address, access.space)));
+                self.with_scattered(address, access.space, 0, gather)
+            }
         }
     }
 
@@ -55,7 +59,10 @@ impl Strand<'_> {
                 |this, starts| this.store_run(run, starts, &values),
                 scatter,
             ),
-            None => self.with_scattered(address, access.space, 0, scatter),
+            None => {
+                self.remark(Obstacle::Scatter(self.spread(address, access.space)));
+                self.with_scattered(address, access.space, 0, scatter)
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod control;
 mod leads;
 mod memory;
 mod prefetch;
+mod remarks;
 mod routines;
 mod runs;
 mod scattered;
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 use self::leads::Lead;
 use super::frame::Frame;
 use super::region::Region;
+use super::remarks::Remarks;
 use super::shapes::{Group, Shapes};
 use super::width::Geometry;
 use crate::ir::{
@@ -38,6 +40,7 @@ pub fn emit(
     geometry: Geometry,
     first: Value,
     args: &[Value],
+    remarks: &mut Remarks,
 ) {
     let source = &region.func;
     let cfg = &Cfg::new(source);
@@ -64,6 +67,8 @@ pub fn emit(
         values: SecondaryMap::with_capacity(source.value_count()),
         leads: FxHashMap::default(),
         sums: FxHashMap::default(),
+        depth: region.depth,
+        remarks,
     };
     // The last strand may reach past the last thread.
     let fits = frame.block.map_or(geometry.width == 1, |[x, y, z]| x * y * z % geometry.width == 0);
@@ -72,6 +77,7 @@ pub fn emit(
         let threads = strand.splat(threads);
         strand.mask = strand.b.compare(Cond::LtU, index, threads);
     }
+    strand.remark_on_loops();
     strand.linearise(args);
     b.block = strand.b.block;
 }
@@ -103,6 +109,9 @@ struct Strand<'a> {
     leads: FxHashMap<Value, Lead>,
     /// Thread values that are another thread value, which is not uniform, plus a scalar.
     sums: FxHashMap<Value, (Value, Value)>,
+    /// How many loops are around the region.
+    depth: u32,
+    remarks: &'a mut Remarks,
 }
 
 impl Strand<'_> {
@@ -146,6 +155,7 @@ impl Strand<'_> {
             }
             _ => {
                 self.note_sum(inst);
+                self.remark_on_arithmetic(inst);
                 self.vectorise(result, &mut |this, arg| this.vector(arg))
             }
         }

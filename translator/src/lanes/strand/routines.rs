@@ -11,6 +11,7 @@ use crate::ir::{Binary, Collective, InstData, Op, Routine, Scalar, Type, Value, 
 impl Strand<'_> {
     /// Has the runtime carry out an instruction, on operands in the scratch rows.
     pub(super) fn invoke(&mut self, routine: Routine, inst: &InstData) -> Values {
+        self.remark_on_routine(routine);
         // What is computed alike for all is computed for lane 0 alone.
         let is_once = inst.results.first().is_some_and(|&result| self.shapes.is_uniform(result));
         for (row, &arg) in inst.args.iter().enumerate() {

@@ -3,6 +3,7 @@
 use super::Strand;
 use super::memory::elements;
 use crate::ir::{Access, Binary, Convert, Index, Op, Scalar, Space, Type, Value, Values};
+use crate::lanes::remarks::Obstacle;
 
 /// Each lane's own address.
 #[derive(Clone, Copy)]
@@ -147,6 +148,7 @@ impl Strand<'_> {
         access: Access,
         value: Option<Value>,
     ) -> Option<Value> {
+        self.remark(Obstacle::Volatile);
         let addresses = self.scattered(address, access.space, 0);
         let columns: Values = std::iter::once(addresses.indices).chain(value).collect();
         let (_, loaded) = self.each_lane(&columns, &[], &mut |this, lane, _| {
