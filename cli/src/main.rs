@@ -7,7 +7,9 @@ mod info;
 mod input;
 mod inspect;
 mod library;
+mod profile;
 mod run;
+mod source;
 mod text;
 mod units;
 mod warm;
@@ -24,6 +26,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 #[command(name = "rouge", version)]
 enum Command {
     Run(run::Run),
+    Profile(profile::Profile),
     Info(info::Info),
     Inspect(inspect::Inspect),
     Compile(compile::Compile),
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
     let out = &mut io::stdout();
     let result = match Command::parse() {
         Command::Run(command) => command.run(),
+        Command::Profile(command) => command.run(),
         Command::Info(command) => command.run(out),
         Command::Inspect(command) => command.run(out),
         Command::Compile(command) => command.run(out),

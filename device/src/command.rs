@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::engine::{Job, Turn, Work, enclose_trapping};
 use crate::kernel::Grid;
 use crate::memory::{self, Transfer};
-use crate::{Address, Context, Launch, Result, Status};
+use crate::{Address, Context, Launch, Result, Status, profile};
 
 /// How long a wait for a value sleeps between looks.
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
@@ -43,8 +43,8 @@ impl Command {
             Work::Job(Arc::new(Signal { context, word, condition, value, pending }))
         };
         match self {
-            Command::Launch(launch) => Work::Job(Arc::new(Grid::new(launch.clone(), queue))),
-            Command::Transfer(transfer) => Work::Job(transfer.job(context)),
+            Command::Launch(launch) => profile::grid_work(Grid::new(launch.clone(), queue), queue),
+            Command::Transfer(transfer) => profile::transfer_work(transfer, context, queue),
             Command::Host(function) => {
                 let function = function.clone();
                 Work::Callback(Box::new(move || {

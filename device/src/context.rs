@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::graph::capture;
 use crate::kernel::{Heap, Output};
 use crate::platform::platform;
+use crate::profile::{self, Note};
 use crate::stream::Order;
 use crate::texture::Objects;
 use crate::{
@@ -258,7 +259,12 @@ impl Context {
 
     fn default_stream(self: &Arc<Self>, thread: u64, kind: StreamKind) -> Arc<Stream> {
         let streams = &mut self.contents.lock().default_streams;
-        streams.entry(thread).or_insert_with(|| Stream::new(self, kind, 0)).clone()
+        let make = || {
+            let stream = Stream::new(self, kind, 0);
+            profile::note(|| Note::DefaultStream(stream.id()));
+            stream
+        };
+        streams.entry(thread).or_insert_with(make).clone()
     }
 
     /// A library as a module of this context. The first call gives its variables their memory.

@@ -24,6 +24,7 @@ mod kernel;
 pub mod log;
 pub mod memory;
 mod platform;
+pub mod profile;
 mod status;
 mod stream;
 pub mod texture;

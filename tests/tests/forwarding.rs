@@ -6,7 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouge_tests::{Output, Program, Rouge, Run, has_llvm};
+use rouge_tests::{Output, Profile, Program, Rouge, Run, has_llvm};
+use serde_json::json;
 
 const PTX: &str = ".version 8.0\n.target sm_80\n.address_size 64\n.entry nothing() { ret; }\n";
 
@@ -24,8 +25,12 @@ impl Machine {
         Machine { rouge }
     }
 
+    fn settings(&self) -> [(&str, &OsStr); 2] {
+        [("ROUGE_DEVICES", "cuda".as_ref()), ("LD_LIBRARY_PATH", self.rouge.home().as_ref())]
+    }
+
     fn on_gpu(&self, mut command: Command) -> Command {
-        command.env("ROUGE_DEVICES", "cuda").env("LD_LIBRARY_PATH", self.rouge.home());
+        command.envs(self.settings());
         command
     }
 
@@ -59,6 +64,30 @@ fn calls_and_their_results_pass_unchanged() {
         assert_eq!(output.stdout, alone);
         assert_eq!(output.stderr.matches("`saxpy`").count(), lines, "{}", output.stderr);
     }
+}
+
+#[test]
+fn a_profile_has_the_launches_that_ran_and_the_gpus_times() {
+    let machine = Machine::new();
+    for mode in ["launches", "destroy"] {
+        let profile = Profile::of(&machine.rouge, |command| {
+            command.arg(client()).arg(mode).envs(machine.settings())
+        });
+        let alone = machine.on_gpu(Command::new(client())).arg(mode).succeeds().stdout;
+        assert_eq!(profile.output.stdout, alone);
+        let (saxpy, odd) = ("saxpy(float*)", "\"odd\\\n\x1b[0m");
+        let expected = [(saxpy, 2, 0, 0.005), ("(graphs)", 1, 0, 0.01), (odd, 1, 1, 0.0)];
+        for (name, count, unfinished, seconds) in expected {
+            let found =
+                ["count", "unfinished", "seconds", "tiers"].map(|it| &profile.entry(name)[it]);
+            assert_eq!(json!(found), json!([count, unfinished, seconds, ["gpu"]]), "{name}");
+        }
+        assert_eq!(profile.track("stream 1"), [saxpy, "(graphs)"]);
+        assert_eq!(profile.slices(odd).len(), 1);
+    }
+    let mut command = machine.on_gpu(machine.rouge.cli(["profile"]));
+    let report = command.arg(client()).arg("launches").succeeds().stderr;
+    assert!(report.contains(r#""odd\\n\u{1b}[0m  [1 unfinished]"#), "{report}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{Conditional, Instance, Operation};
 use crate::engine::{Job, Task, Turn, Work};
 use crate::kernel::Grid;
 use crate::platform::platform;
-use crate::{Command, Context, Result, Status};
+use crate::{Command, Context, Result, Status, profile};
 
 type Tasks = SmallVec<[Arc<Task>; 2]>;
 
@@ -116,11 +116,10 @@ impl Run {
             Operation::Empty | Operation::Allocate(_) | Operation::Free(_) => marker(),
             Operation::Kernel(kernel) => {
                 let grid = Grid::new(kernel.launch().clone(), self.queue).within(self.clone());
-                self.submit(Work::Job(Arc::new(grid)), after)
+                self.submit(profile::grid_work(grid, self.queue), after)
             }
-            Operation::Transfer(transfer, _) => {
-                self.submit(Work::Job(transfer.job(self.context.clone())), after)
-            }
+            Operation::Transfer(transfer, _) => self
+                .submit(profile::transfer_work(transfer, self.context.clone(), self.queue), after),
             Operation::Host(function, _) => {
                 self.commands(&[Command::Host(function.clone())], after)
             }

@@ -71,6 +71,10 @@ impl Grid {
         self
     }
 
+    pub fn launch(&self) -> &Arc<Launch> {
+        &self.launch
+    }
+
     fn has_failed(&self) -> bool {
         self.launch.function().context().failure().is_some()
     }

@@ -7,6 +7,7 @@ use rouge_translator::abi::MAX_THREADS;
 use super::tiering::Variant;
 use crate::attribute::{MAX_BLOCK, MAX_GRID};
 use crate::platform::platform;
+use crate::profile::Executor;
 use crate::{Function, FunctionAttribute, Limit, Result, Status};
 
 /// The shape of a launch.
@@ -69,6 +70,11 @@ impl Launch {
 
     pub fn arguments(&self) -> &[u8] {
         &self.arguments
+    }
+
+    /// What would run its blocks now.
+    pub(crate) fn executor(&self) -> Executor {
+        self.variant.executor()
     }
 }
 

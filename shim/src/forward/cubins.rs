@@ -6,12 +6,12 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
-use std::time::Instant;
 
 use rouge_cache::{Cache, Key};
+use rouge_device::profile::{self, Executor, Note};
 use rouge_ptx::image::{self, Kind};
 
-use super::{Code, SUCCESS};
+use super::check;
 
 static CACHE: LazyLock<Cache> = LazyLock::new(Cache::from_env);
 
@@ -64,19 +64,25 @@ pub fn cubin(image: &[u8], options: &JitOptions) -> Option<Vec<u8>> {
     // The driver's file is named for its build.
     let key = Key::of([settings.as_bytes(), super::driver_path()?.as_os_str().as_bytes(), image]);
     let name = format!("{:.16}", key.to_string());
+    let start = profile::now();
+    let note = |is_cached| {
+        profile::note(|| {
+            let (name, time) = (format!("module {name}"), profile::now() - start);
+            let (executor, remarks) = (Executor::Gpu, Vec::new());
+            Note::Code(profile::Code { name, executor, is_cached, start, time, remarks })
+        })
+    };
     if let Some(cubin) = CACHE.get(&key) {
+        note(true);
         tracing::info!("module {name} (sm_{sm}) came from the cache");
         return Some(cubin);
     }
-    let began = Instant::now();
     let cubin = compile(image, options)?;
-    tracing::info!("compiled module {name} (sm_{sm}) with the driver in {:.1?}", began.elapsed());
+    let time = profile::now() - start;
+    tracing::info!("compiled module {name} (sm_{sm}) with the driver in {time:.1?}");
+    note(false);
     CACHE.put(&key, &cubin);
     Some(cubin)
-}
-
-fn check(code: Code) -> Option<()> {
-    (code == SUCCESS).then_some(())
 }
 
 /// The compute capability that all the GPUs have, as 90 for 9.0.

@@ -1,75 +1,101 @@
-//! Logs launches on a GPU: each kernel's first at `info`, and all of them at `debug`.
+//! Stands between a program and its launches on a GPU, to [time](super::timing) them for a profile
+//! and to log them: each kernel's first at `info`, and all of them at `debug`.
 //!
-//! When the log would show neither, there are no wrappers.
+//! With no profile, and a log that would show neither, there are no wrappers.
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 
 use parking_lot::Mutex;
+use rouge_device::profile::{self, Activity, Run, Size};
 use tracing::Level;
 
+use super::timing::{PER_THREAD_STREAM, timed};
 use super::{Code, SUCCESS};
 use crate::ffi::Entry;
 
-/// Defines a wrapper for each function, given its parameters and which of them say what is run.
+/// How a `CUlaunchConfig` starts.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    stream: usize,
+}
+
+/// Defines a wrapper for each function, given its parameters and which of them say what is run:
+/// the kernel, unless it is a graph, and its [`Config`].
 macro_rules! launches {
     ($($($name:ident)* => $parameters:tt $launch:expr;)*) => {
-        /// The stand-in for the driver's function of this name, if that is a launch to be logged.
+        /// The stand-in for the driver's function of this name, if that is a launch to be watched.
         pub fn wrapper(symbol: &str) -> Option<Entry> {
             let entry = match symbol {
                 $($(stringify!($name) => launches!(@wrap $name $parameters $launch),)*)*
                 _ => return None,
             };
-            tracing::event_enabled!(Level::INFO).then_some(entry)
+            (tracing::event_enabled!(Level::INFO) || profile::is_on()).then_some(entry)
         }
     };
     (@wrap $name:ident ($($($parameter:ident)*: $Type:ty),*) $launch:expr) => {{
         unsafe extern "C" fn launch($($($parameter: $Type,)*)*) -> Code {
-            // SAFETY: the arguments are the caller's, and are read only if the driver took them.
-            unsafe {
-                let code = real!($name($($($parameter),*),*));
-                if code == SUCCESS {
-                    let (function, shape) = $launch;
-                    log(function, shape);
-                }
-                code
-            }
+            // SAFETY: the arguments are the caller's.
+            unsafe { watch(stringify!($name), $launch, || real!($name($($($parameter),*),*))) }
         }
         launch as Entry
     }};
 }
 
-// A `CUlaunchConfig` starts with the grid and the block.
 launches! {
     cuLaunchKernel cuLaunchKernel_ptsz
         => (function: usize, gx gy gz bx by bz shared: u32, stream params extra: usize)
-        (function, [[gx, gy, gz], [bx, by, bz]]);
+        (Some(function), Config { grid: [gx, gy, gz], block: [bx, by, bz], shared, stream });
     cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz
         => (function: usize, gx gy gz bx by bz shared: u32, stream params: usize)
-        (function, [[gx, gy, gz], [bx, by, bz]]);
+        (Some(function), Config { grid: [gx, gy, gz], block: [bx, by, bz], shared, stream });
     cuLaunchKernelEx cuLaunchKernelEx_ptsz
-        => (config: *const [[u32; 3]; 2], function params extra: usize)
-        (function, *config);
+        => (config: *const Config, function params extra: usize)
+        (Some(function), config.as_ref().copied().unwrap_or_default());
+    cuGraphLaunch cuGraphLaunch_ptsz
+        => (graph stream: usize)
+        (None, Config { stream, ..Config::default() });
 }
 
+/// Makes the call of the driver's `symbol` with `launch`.
+///
 /// # Safety
 ///
-/// `function` is a `CUfunction` or a `CUkernel`.
-unsafe fn log(function: usize, [grid, block]: [[u32; 3]; 2]) {
-    static SEEN: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+/// That call is of this function and this configuration.
+unsafe fn watch(
+    symbol: &str,
+    (function, Config { grid, block, stream, .. }): (Option<usize>, Config),
+    launch: impl FnOnce() -> Code,
+) -> Code {
+    let stream = if stream == 0 && symbol.ends_with("_ptsz") { PER_THREAD_STREAM } else { stream };
+    // SAFETY: it is asked only of a function that the driver has taken.
+    let name = |function| unsafe { name(function) };
+    let begin = |stream| {
+        let name = function.map(name);
+        let activity = name.as_deref().map_or(Activity::Graph, Activity::Kernel);
+        Run::begin(activity, stream, Size { grid, block, bytes: 0 })
+    };
     // SAFETY: as the caller promises.
-    let name = || unsafe { name(function) };
-    if SEEN.lock().insert(function) {
-        tracing::info!("`{}` runs on the GPU", name());
+    let code = unsafe { timed(stream, launch, begin) };
+    if let (SUCCESS, Some(function)) = (code, function) {
+        static SEEN: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+        if SEEN.lock().insert(function) {
+            tracing::info!("`{}` runs on the GPU", name(function));
+        }
+        tracing::debug!("launched `{}`: grid {grid:?}, block {block:?}", name(function));
     }
-    tracing::debug!("launched `{}`: grid {grid:?}, block {block:?}", name());
+    code
 }
 
 /// A driver before CUDA 12.3 cannot tell, and the handle must do.
 ///
 /// # Safety
 ///
-/// As for [`log`].
+/// `function` is a `CUfunction` or a `CUkernel`.
 unsafe fn name(function: usize) -> String {
     let mut name: *const c_char = std::ptr::null();
     // SAFETY: each of these refuses the other's kind of handle, or else gives a string.
@@ -78,4 +104,8 @@ unsafe fn name(function: usize) -> String {
             || real!(cuKernelGetName(&raw mut name, function)) == SUCCESS;
         if found { CStr::from_ptr(name).to_string_lossy().into() } else { format!("{function:#x}") }
     }
+}
+
+mirrors! {
+    Config { <= "CUlaunchConfig", block = "blockDimX", stream = "hStream" }
 }

@@ -2,7 +2,8 @@
 //!
 //! Nothing is rebound, and most exports jump straight to the real function, so that forwarding
 //! costs one jump. Rouge stands between only for [`loads`], for [`launches`] that it has been asked
-//! to log, and for `cuGetProcAddress`, which must hand those wrappers out.
+//! to log or profile, for the waits that [`timing`] needs, and for `cuGetProcAddress`, which must hand
+//! those wrappers out.
 //!
 //! No lock is held while the dynamic loader runs: a constructor may call CUDA under the loader's.
 
@@ -12,6 +13,7 @@ mod cubins;
 mod launches;
 mod loads;
 mod retarget;
+mod timing;
 
 use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};
@@ -28,6 +30,10 @@ use crate::rebind::Object;
 /// `CUresult`
 type Code = u32;
 const SUCCESS: Code = 0;
+
+fn check(code: Code) -> Option<()> {
+    (code == SUCCESS).then_some(())
+}
 
 /// The driver that this process forwards to. The first answer stands. If the settings are bad there
 /// is none, and the CPU device says why when it is first used.
@@ -70,7 +76,7 @@ fn wrapper(symbol: &str) -> Option<Entry> {
     match symbol {
         "cuGetProcAddress" => Some(get_proc_address_v1 as Entry),
         "cuGetProcAddress_v2" => Some(get_proc_address as Entry),
-        _ => loads::wrapper(symbol).or_else(|| launches::wrapper(symbol)),
+        _ => [loads::wrapper, launches::wrapper, timing::wrapper].iter().find_map(|it| it(symbol)),
     }
 }
 

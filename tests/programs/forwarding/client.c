@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CALL(name, ...) printf("%d\n", ((int (*)())dlsym(driver, #name))(__VA_ARGS__))
 
@@ -23,6 +24,21 @@ static void calls(void) {
     for (int i = 0; i < 2; i++) printf("%d\n", launch("saxpy", 1, 2, 3, 4, 5, 6, 7, 8L, 9L, 10L));
 }
 
+// Of these, a failed launch and a captured one never run, and the last does not end.
+static void launches(int destroys) {
+    const char *odd = "\"odd\\\n\033[0m";
+    CALL(cuLaunchKernel, "_Z5saxpyPf", 2, 1, 1, 32, 1, 1, 0, 0L, NULL, NULL);
+    CALL(cuLaunchKernel, "_Z5saxpyPf", 3, 1, 1, 32, 1, 1, 0, 8L, NULL, NULL);
+    CALL(cuLaunchKernel, "_Z5saxpyPf", 0, 1, 1, 32, 1, 1, 0, 0L, NULL, NULL);
+    CALL(cuLaunchKernel, "_Z5saxpyPf", 9, 1, 1, 32, 1, 1, 0, 77L, NULL, NULL);
+    CALL(cuGraphLaunch, NULL, 8L);
+    CALL(cuCtxSynchronize);
+    CALL(cuLaunchKernel, odd, 1, 1, 1, 32, 1, 1, 0, 0L, NULL, NULL);
+    if (destroys) CALL(cuCtxDestroy_v2, 4096L);
+    fflush(stdout);
+    _exit(0);
+}
+
 int main(int count, char **words) {
     static char image[1 << 20];
     if (count > 2) fread(image, 1, sizeof image - 1, fopen(words[2], "rb"));
@@ -34,6 +50,8 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "nothing")) return 0;
     CALL(cuInit, 0);
     if (!strcmp(words[1], "calls")) calls();
+    if (!strcmp(words[1], "launches")) launches(0);
+    if (!strcmp(words[1], "destroy")) launches(1);
     if (!strcmp(words[1], "module")) CALL(cuModuleLoadData, &handle, image);
     if (!strcmp(words[1], "file")) CALL(cuModuleLoad, &handle, words[2]);
     if (!strcmp(words[1], "tuned")) CALL(cuModuleLoadDataEx, &handle, image, 1, &max_registers, &value);

@@ -1,9 +1,10 @@
 // A stand-in for NVIDIA's driver: one GPU of compute capability 9.0 that prints what it is asked.
 // Its "cubin" for an image is an ELF magic number, and a remark on what went in.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { SUCCESS = 0, INVALID_PTX = 218, NOT_SUPPORTED = 801 };
+enum { SUCCESS = 0, INVALID_PTX = 218, NOT_READY = 600, NOT_SUPPORTED = 801 };
 static char cubin[64];
 
 __attribute__((constructor)) static void announce(void) { puts("driver: opened"); }
@@ -48,6 +49,35 @@ int cuLinkComplete(void *link, void **out, size_t *size) {
 }
 
 int cuLinkDestroy(void *link) { return SUCCESS; }
+
+// A block takes a millisecond and a graph ten, but no work is done until the program waits.
+// An event is the time at which its stream's work will be.
+enum { CAPTURING_STREAM = 77 };
+static float submitted, done;
+static int events;
+
+int cuCtxGetCurrent(size_t *context) { return *context = 4096, SUCCESS; }
+int cuCtxGetDevice(int *device) { return *device = 0, SUCCESS; }
+int cuCtxSynchronize(void) { return done = submitted, SUCCESS; }
+int cuCtxDestroy_v2(size_t context) { return printf("driver: %d events left\n", events) < 0; }
+int cuStreamCreate(size_t *stream, unsigned flags) { return *stream = 99, SUCCESS; }
+int cuStreamDestroy_v2(size_t stream) { return SUCCESS; }
+int cuStreamIsCapturing(size_t stream, int *is) { return *is = stream == CAPTURING_STREAM, SUCCESS; }
+int cuEventCreate(float **event, unsigned flags) { return events++, !(*event = malloc(4)); }
+int cuEventDestroy_v2(float *event) { return events--, free(event), SUCCESS; }
+int cuEventRecord(float *event, size_t stream) { return *event = submitted, SUCCESS; }
+int cuEventSynchronize(float *event) { return done = *event > done ? *event : done, SUCCESS; }
+int cuGraphLaunch(void *graph, size_t stream) { return submitted += 10, SUCCESS; }
+
+int cuEventElapsedTime(float *time, float *from, float *to) {
+    return *time = *to - *from, *from > done || *to > done ? NOT_READY : SUCCESS;
+}
+
+int cuLaunchKernel(const char *function, int gx, int gy, int gz, int bx, int by, int bz, int shared,
+                   size_t stream) {
+    if (stream != CAPTURING_STREAM) submitted += gx * gy * gz;
+    return gx ? SUCCESS : NOT_SUPPORTED;
+}
 
 int cuLaunchKernel_ptsz(const char *function, int gx, int gy, int gz, int bx, int by, int bz,
                         int shared, size_t stream, size_t params, size_t extra) {

@@ -27,6 +27,7 @@ use self::promotion::{Heat, Promoter};
 use self::recipe::{Backend, Recipe};
 use crate::config::{Config, Tier};
 use crate::engine::enclose;
+use crate::profile::Executor;
 use crate::{Error, Kernel, Result, Status};
 
 /// How many shapes of block get code of their own.
@@ -35,14 +36,22 @@ const SPECIALISED_SHAPES: usize = 4;
 /// A kernel's code for one shape of block, or for any.
 pub(super) struct Variant {
     block: Option<[u32; 3]>,
-    code: RwLock<Arc<Code>>,
+    code: RwLock<(Arc<Code>, Executor)>,
     heat: Heat,
 }
 
 impl Variant {
+    fn new(block: Option<[u32; 3]>, code: Code, executor: Executor, heat: Heat) -> Arc<Variant> {
+        Arc::new(Variant { block, code: RwLock::new((Arc::new(code), executor)), heat })
+    }
+
     /// The code that blocks should start with now.
     pub fn code(&self) -> Arc<Code> {
-        self.code.read().clone()
+        self.code.read().0.clone()
+    }
+
+    pub fn executor(&self) -> Executor {
+        self.code.read().1
     }
 }
 
@@ -114,17 +123,16 @@ impl Compiler {
             return Err(error.clone());
         }
         let block = (self.tier != Tier::Interp && made.len() < SPECIALISED_SHAPES).then_some(block);
-        let (code, found, heat) = enclose(|| self.first_code(kernel, block)).map_err(|error| {
+        let (variant, found) = enclose(|| self.make(kernel, block)).map_err(|error| {
             let error = error.status.because(format!("cannot run kernel `{kernel}`: {error}"));
             failure.get_or_init(|| error).clone()
         })?;
         facts.get_or_init(|| found);
-        let variant = Arc::new(Variant { block, code: RwLock::new(Arc::new(code)), heat });
         made.push(variant.clone());
         Ok(variant)
     }
 
-    fn first_code(&self, kernel: &Kernel, block: Option<[u32; 3]>) -> Result<(Code, Facts, Heat)> {
+    fn make(&self, kernel: &Kernel, block: Option<[u32; 3]>) -> Result<(Arc<Variant>, Facts)> {
         // The best that may be used comes first, and the one that is waited for last.
         let backends: &[Backend] = match self.tier {
             Tier::Interp => return self.interpret(kernel),
@@ -146,15 +154,17 @@ impl Compiler {
         };
         let can_improve = self.tier == Tier::Auto && recipe != best;
         let heat = if can_improve { Heat::towards(best, &artefact) } else { Heat::default() };
-        Ok((self.load(kernel, recipe, &artefact)?, artefact.facts, heat))
+        let code = self.load(kernel, recipe, &artefact)?;
+        Ok((Variant::new(block, code, recipe.executor(), heat), artefact.facts))
     }
 
-    fn interpret(&self, kernel: &Kernel) -> Result<(Code, Facts, Heat)> {
+    fn interpret(&self, kernel: &Kernel) -> Result<(Arc<Variant>, Facts)> {
         let front::Kernel { mut func, facts } = translate(kernel)?;
         pipeline::prepare(&mut func);
         self.dumps.of(kernel, "interp").stage("prepared", &func);
         tracing::info!("interpreting `{kernel}`");
-        Ok((Code::interpreted(func)?, facts, Heat::default()))
+        let code = Code::interpreted(func)?;
+        Ok((Variant::new(None, code, Executor::Interpreter, Heat::default()), facts))
     }
 
     fn load(&self, kernel: &Kernel, recipe: Recipe, artefact: &Artefact) -> Result<Code> {

@@ -99,7 +99,7 @@ impl Compiler {
             self.load(&kernel, goal, &artefact)
         });
         match code {
-            Ok(code) => *variant.code.write() = Arc::new(code),
+            Ok(code) => *variant.code.write() = (Arc::new(code), goal.executor()),
             Err(error) if error.status == Status::JitCompilerNotFound => {
                 self.promoter.has_given_up.store(true, Relaxed);
                 tracing::info!("hot kernels stay on the code that they have: {error}");

@@ -1,11 +1,12 @@
 //! One way to compile a kernel, and its entry in the cache.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use rouge_cache::Key;
 use rouge_translator::backend::{self, Artefact, Options};
 
 use super::{Compiler, translate};
+use crate::profile::{self, Executor, Note};
 use crate::{Error, Kernel, Result, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,24 @@ impl Recipe {
         format!("{}.{}", self.shape(), self.backend.name().to_lowercase())
     }
 
+    pub fn executor(self) -> Executor {
+        match self.backend {
+            Backend::Cranelift => Executor::Cranelift,
+            Backend::Llvm => Executor::Llvm,
+        }
+    }
+
+    /// Tells a profile of code that was looked for at `start`.
+    fn note(self, kernel: &Kernel, artefact: &Artefact, start: Duration, is_cached: bool) {
+        profile::note(|| {
+            let (name, time) = (kernel.name().to_string_lossy().into(), profile::now() - start);
+            let module = kernel.source.program.module();
+            let remarks = artefact.remarks.iter().map(|it| (it.clone(), module.place(it.line)));
+            let (executor, remarks) = (self.executor(), remarks.collect());
+            Note::Code(profile::Code { name, executor, is_cached, start, time, remarks })
+        });
+    }
+
     /// Covers everything that decides what the code does. Every LLVM's code does the same.
     pub fn key(self, kernel: &Kernel) -> Key {
         let recipe =
@@ -55,15 +74,17 @@ impl Compiler {
         if self.dumps.wants_stages() {
             return None;
         }
+        let start = profile::now();
         let artefact = Artefact::from_bytes(&self.cache.get(&recipe.key(kernel))?)?;
         let (shape, backend) = (recipe.shape(), recipe.backend.name());
         tracing::info!("{backend}'s code for `{kernel}` ({shape}) came from the cache");
+        recipe.note(kernel, &artefact, start, true);
         Some(artefact)
     }
 
     /// Compiles, and stores the result in the cache.
     pub(super) fn build(&self, kernel: &Kernel, recipe: Recipe) -> Result<Artefact> {
-        let began = Instant::now();
+        let start = profile::now();
         let (translated, options) =
             (translate(kernel)?, Options { block: recipe.block, width: None });
         let mut files = self.dumps.of(kernel, &recipe.label());
@@ -78,7 +99,9 @@ impl Compiler {
             ),
         }?;
         let (shape, backend) = (recipe.shape(), recipe.backend.name());
-        tracing::info!("compiled `{kernel}` ({shape}) with {backend} in {:.1?}", began.elapsed());
+        let time = profile::now() - start;
+        tracing::info!("compiled `{kernel}` ({shape}) with {backend} in {time:.1?}");
+        recipe.note(kernel, &artefact, start, false);
         files.machine_code(&artefact.code);
         self.cache.put(&recipe.key(kernel), &artefact.to_bytes());
         Ok(artefact)

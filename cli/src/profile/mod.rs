@@ -1,0 +1,103 @@
+//! `rouge profile`: runs a command, and says where its kernels' time went and why.
+//!
+//! What its processes wrote is read once, when it has ended, into a [`summary`] and a [`trace`].
+//! The [`report`] is the summary as text.
+
+mod report;
+mod summary;
+mod trace;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use rouge_device::profile::{self, JOURNAL, Note, TRACE_VARIABLE, records};
+
+use self::summary::{Summary, Tally};
+use self::trace::Trace;
+use crate::Result;
+use crate::run::{Run, Watched, end_as};
+
+/// Run a command, and show each kernel's time and what kept it from running faster
+///
+/// The report goes to standard error when the command has ended, and the exit status is the
+/// command's. Build with `nvcc -lineinfo` to get lines of source in place of lines of PTX.
+#[derive(clap::Args)]
+pub struct Profile {
+    /// Also write a timeline of kernels, copies and compilations, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Write the report here, in place of standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Show every remark, and names in full
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    run: Run,
+}
+
+impl Profile {
+    pub fn run(self) -> Result<ExitCode> {
+        // A path that will not do should not cost a run.
+        let [trace, output] = [&self.trace, &self.output].map(|path| path.as_deref().map(create));
+        let (trace, output) = (trace.transpose()?, output.transpose()?);
+        let start = profile::now();
+        let watched = self.run.watch(&JOURNAL, |command| {
+            command.env(TRACE_VARIABLE, if trace.is_some() { "1" } else { "" });
+        })?;
+        let span = start..profile::now();
+        let trace = trace.map(|file| Trace::new(BufWriter::new(file), span.clone()));
+        let reported =
+            read(&watched, span.end - span.start, trace).and_then(|summary| match output {
+                Some(file) => self.write(&summary, file),
+                None => self.write(&summary, io::stderr()),
+            });
+        let status = watched.status;
+        drop(watched);
+        match reported {
+            Err(error) if status.success() => Err(format!("the profile is lost: {error}").into()),
+            _ => Ok(end_as(status)),
+        }
+    }
+
+    fn write(&self, summary: &Summary, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        if self.json {
+            serde_json::to_writer_pretty(&mut out, summary)?;
+            writeln!(out)?;
+        } else {
+            report::write(summary, self.all, &mut out)?;
+        }
+        out.flush()
+    }
+}
+
+fn create(path: &Path) -> Result<File> {
+    Ok(File::create(path).map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+/// Notes come first, since they say what the numbers in records mean.
+fn read(
+    watched: &Watched,
+    elapsed: Duration,
+    mut trace: Option<Trace<impl Write>>,
+) -> io::Result<Summary> {
+    let mut tally = Tally::default();
+    watched.read(|process, note: Note| {
+        trace.as_mut().map_or(Ok(()), |trace| trace.note(process, &note))?;
+        tally.note(note);
+        Ok(())
+    })?;
+    records::read(watched.folder(), |record| {
+        tally.add(&record);
+        trace.as_mut().map_or(Ok(()), |trace| trace.add(&record))
+    })?;
+    trace.map_or(Ok(()), Trace::finish)?;
+    Ok(tally.finish(elapsed))
+}

@@ -1,0 +1,107 @@
+//! A profile's summary, as text for a terminal.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+
+use super::summary::{Compilation, Kernel, Remark, Runs, Summary, Transfer};
+use crate::source;
+use crate::text::{abridged, printable};
+use crate::units::{count, time};
+
+/// How many of a kernel's remarks are shown, unless all are wanted.
+const REMARKS: usize = 5;
+
+pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Result<()> {
+    let Summary { elapsed, kernels, transfers, compilation } = summary;
+    let name = |it: &Kernel| printable(if in_full { it.name.clone() } else { abridged(&it.name) });
+    let total: Duration = kernels.iter().map(|kernel| kernel.runs.time).sum();
+    let launches = count(kernels.iter().map(|it| it.runs.count).sum(), "launch", "launches");
+    writeln!(out, "rouge profile: {launches} took {} in a run of {}", time(total), time(*elapsed))?;
+    if let Compilation { compiled: 1.., .. } | Compilation { cached: 1.., .. } = compilation {
+        let compiled = count(compilation.compiled, "compilation", "compilations");
+        let cached = count(compilation.cached, "hit", "hits");
+        writeln!(out, "{compiled} took {}, with {cached} in the cache", time(compilation.time))?;
+    }
+
+    let heads = ["Time", "Share", "Launches", "Mean", "Longest", "Tier", "Compile", "Kernel"];
+    table(heads, kernels.iter().map(|kernel| kernel_row(kernel, total, name(kernel))), out)?;
+    table(["Time", "Count", "Size", "Rate", "Transfer"], transfers.iter().map(transfer_row), out)?;
+
+    for kernel in kernels.iter().filter(|it| it.runs.count > 0 && !it.remarks.is_empty()) {
+        writeln!(out, "\n{}", name(kernel))?;
+        let shown = if in_full { usize::MAX } else { REMARKS };
+        kernel.remarks.iter().take(shown).try_for_each(|it| remark(it, out))?;
+        if let more @ 1.. = kernel.remarks.len().saturating_sub(shown) {
+            writeln!(out, "  and {more} more, which --all shows")?;
+        }
+    }
+    Ok(())
+}
+
+fn kernel_row(kernel: &Kernel, total: Duration, name: String) -> [String; 8] {
+    let Runs { count, unfinished, time: sum, longest } = kernel.runs;
+    let timed = |text: String| if count > unfinished { text } else { "-".into() };
+    let compile = match kernel.compilation {
+        Compilation { compiled: 0, cached: 0, .. } => "-".into(),
+        Compilation { compiled: 0, .. } => "cached".into(),
+        Compilation { cached: 0, time: taken, .. } => time(taken),
+        Compilation { time: taken, .. } => format!("cached+{}", time(taken)),
+    };
+    [
+        timed(time(sum)),
+        timed(format!("{:.1}%", 100.0 * sum.div_duration_f64(total.max(Duration::from_nanos(1))))),
+        count.to_string(),
+        timed(time(sum.div_f64(count.saturating_sub(unfinished).max(1) as f64))),
+        timed(time(longest)),
+        if kernel.tiers.is_empty() { "-".into() } else { kernel.tiers.join("+") },
+        compile,
+        with_unfinished(name, kernel.runs),
+    ]
+}
+
+fn transfer_row(&Transfer { ref name, runs, bytes }: &Transfer) -> [String; 5] {
+    let rate = match runs.unfinished > 0 || runs.time.is_zero() {
+        true => "-".into(),
+        false => format!("{}/s", HumanBytes((bytes as f64 / runs.time.as_secs_f64()) as u64)),
+    };
+    let size = HumanBytes(bytes).to_string();
+    [time(runs.time), runs.count.to_string(), size, rate, with_unfinished(name.clone(), runs)]
+}
+
+fn with_unfinished(name: String, runs: Runs) -> String {
+    if runs.unfinished > 0 { format!("{name}  [{} unfinished]", runs.unfinished) } else { name }
+}
+
+/// Every column but the last is set to the right. With no rows, there is no table.
+fn table<const N: usize>(
+    heads: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let rows: Vec<_> = [heads.map(str::to_owned)].into_iter().chain(rows).collect();
+    if rows.len() == 1 {
+        return Ok(());
+    }
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: Vec<_> = (0..N - 1).filter_map(widest).collect();
+    writeln!(out)?;
+    for row in &rows {
+        row.iter().zip(&widths).try_for_each(|(cell, &width)| write!(out, "{cell:>width$}  "))?;
+        writeln!(out, "{}", row[N - 1])?;
+    }
+    Ok(())
+}
+
+fn remark(remark: &Remark, out: &mut impl Write) -> io::Result<()> {
+    let Remark { kind, message, loop_depth, ptx_line, ptx, .. } = remark;
+    let (place, text) = match &remark.source {
+        Some(line) => (source::label(line), source::text(line)),
+        None => (format!("PTX line {ptx_line}"), Some(ptx.clone())),
+    };
+    let within = if *loop_depth > 0 && !kind.ends_with("loop") { " in a loop" } else { "" };
+    writeln!(out, "  {}", printable(format_args!("{place}: {kind}{within}: {message}")))?;
+    let text = text.filter(|text| !text.is_empty());
+    text.map_or(Ok(()), |text| writeln!(out, "      {}", printable(abridged(&text))))
+}

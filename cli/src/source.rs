@@ -1,0 +1,36 @@
+//! The lines of source that a report points to, as this machine has them.
+
+use std::env;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use rouge_ptx::{Place, SourceLine};
+
+/// How far into a file a line is looked for.
+const MOST_BYTES: u64 = 16 << 20;
+
+/// The innermost of a place's lines that is the program's own: for `atomicAdd`, its call and not
+/// its definition. If all are the toolkit's, it is the innermost of those.
+pub fn own_line(place: &Place) -> Option<&SourceLine> {
+    let is_toolkits = |source: &SourceLine| {
+        let mut folders = Path::new(&source.file).ancestors().skip(1);
+        folders.any(|folder| folder.ends_with("include") && folder.join("cuda_runtime.h").is_file())
+    };
+    place.sources.iter().find(|source| !is_toolkits(source)).or(place.sources.first())
+}
+
+/// `file.cu:line`, from the current folder if the file is in that.
+pub fn label(source: &SourceLine) -> String {
+    let path = Path::new(&source.file);
+    let within = env::current_dir().ok().and_then(|folder| path.strip_prefix(folder).ok());
+    format!("{}:{}", within.unwrap_or(path).display(), source.line)
+}
+
+/// What the line says, with single spaces. The path came from a module, and may name a pipe.
+pub fn text(source: &SourceLine) -> Option<String> {
+    let file = Path::new(&source.file).is_file().then(|| File::open(&source.file))?.ok()?;
+    let mut lines = BufReader::new(file.take(MOST_BYTES)).split(b'\n').map_while(Result::ok);
+    let line = lines.nth(source.line.checked_sub(1)? as usize)?;
+    Some(String::from_utf8_lossy(&line).split_whitespace().collect::<Vec<_>>().join(" "))
+}
