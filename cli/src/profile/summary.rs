@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use rouge_device::profile::records::Record;
 use rouge_device::profile::{Activity, Code, Executor, Note};
+use rouge_ptx::display::declaration;
 use rouge_ptx::{Place, SourceLine};
 use rouge_translator::pipeline::{self, Obstacle};
 use serde::{Serialize, Serializer};
 
-use crate::input::demangle;
 use crate::source;
 
 /// A whole profile. Its fields are those of the JSON report.
@@ -86,7 +86,7 @@ fn seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Er
 pub fn name(activity: &Activity<String>) -> String {
     let side = |&is_device| if is_device { "device" } else { "host" };
     match activity {
-        Activity::Kernel(symbol) => demangle(symbol),
+        Activity::Kernel(symbol) => declaration(symbol),
         Activity::Graph => "(graphs)".into(),
         Activity::Copy { from_device, to_device } => {
             format!("copy from {} to {}", side(from_device), side(to_device))

@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use rouge_device::profile::records::Record;
 use rouge_device::profile::{Activity, Code, Note};
+use rouge_ptx::display::declaration;
 use serde::Serialize;
 
 use super::summary::{name, tier};
-use crate::input::demangle;
 use crate::text::abridged;
 
 pub struct Trace<W> {
@@ -98,7 +98,7 @@ impl<W: Write> Trace<W> {
             &Note::Code(Code { ref name, executor, is_cached, start, time, .. }) => {
                 let (cat, verb) =
                     if is_cached { ("cache", "fetch") } else { ("compile", "compile") };
-                let name = format!("{verb} {}", abridged(&demangle(name)));
+                let name = format!("{verb} {}", abridged(&declaration(name)));
                 let args = Args { tier: Some(tier(executor).into()), ..Args::default() };
                 let event = Event { name: &name, cat, pid: process, args, ..Event::default() };
                 self.slice(event, None, start..start + time)?;
