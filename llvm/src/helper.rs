@@ -60,11 +60,10 @@ impl Helper {
 
     fn ask(&self, request: Option<&Job>) -> Reply {
         self.permission.clone()?;
-        let socket =
-            spawn::detached(&self.program, SUBCOMMAND, &self.environment).map_err(|error| {
-                Error::Unavailable(format!("cannot start {}: {error}", self.program.display()))
-            })?;
-        converse(socket, request, PATIENCE)
+        let talk = |socket| converse(socket, request, PATIENCE);
+        spawn::detached(&self.program, SUBCOMMAND, &self.environment, talk).map_err(|error| {
+            Error::Unavailable(format!("cannot start {}: {error}", self.program.display()))
+        })?
     }
 }
 
@@ -138,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_missing_helper_is_named() {
-        let error = spawn::detached("/no/such/helper".as_ref(), SUBCOMMAND, &[]).unwrap_err();
+        let error = spawn::detached("/no/such/helper".as_ref(), SUBCOMMAND, &[], drop).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound);
     }
 }

@@ -4,6 +4,7 @@
 //! or a hang in LLVM cannot harm the program that Rouge is loaded into.
 
 mod helper;
+pub mod host;
 mod library;
 mod search;
 mod spawn;
@@ -21,8 +22,11 @@ pub struct Job {
     /// LLVM IR, as text.
     pub ir: String,
     pub triple: String,
-    /// The processor to compile for, or none for the one that this runs on.
-    pub processor: Option<String>,
+    /// The processor to compile for.
+    pub processor: String,
+    /// The CPU that will run the code, if that is known. An LLVM that finds itself on the same uses
+    /// all that it has, in place of `processor`. The helper of an emulated program does not.
+    pub host: Option<host::Features>,
     /// Features to add to the processor's or take from them, such as `+v,-c`.
     pub features: String,
     /// A pipeline in the syntax of `opt -passes`. It may be empty.

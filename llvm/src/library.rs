@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, ptr, slice};
 
-use crate::{Error, Job, OLDEST_VERSION, Output};
+use crate::{Error, Job, OLDEST_VERSION, Output, host};
 
 /// One of LLVM's objects.
 type Handle = *mut c_void;
@@ -144,10 +144,10 @@ impl Library {
 
     fn target_machine(&self, job: &Job) -> Result<Owned, Error> {
         let api = &self.api;
-        let (processor, features) = match &job.processor {
-            Some(name) => (name.clone(), job.features.clone()),
+        let (processor, features) = match job.host == Some(host::features()) {
+            false => (job.processor.clone(), job.features.clone()),
             // SAFETY: both return a new message.
-            None => unsafe {
+            true => unsafe {
                 let features = self.take((api.LLVMGetHostCPUFeatures)()) + "," + &job.features;
                 (self.take((api.LLVMGetHostCPUName)()), features.trim_matches(',').to_owned())
             },

@@ -1,9 +1,13 @@
 //! Starts a process that the program around us cannot notice.
 //!
 //! An ordinary child would raise `SIGCHLD` and be reaped by the program's `wait`. So a go-between
-//! starts the process and exits, leaving it an orphan. The go-between is a `clone` with no exit
-//! signal, which `wait` passes over. Both borrow our memory as `vfork` does, so that no page is
-//! copied and no `atfork` handler runs; until `execve` they make only system calls.
+//! starts the process and exits, leaving it an orphan. If the program adopts orphans, as process 1
+//! does, the go-between stays to reap it instead. The go-between is a `clone` with no exit signal,
+//! which `wait` passes over. Both borrow our memory as `vfork` does, so that no page is copied and
+//! no `atfork` handler runs; until `execve` they make only system calls.
+//!
+//! The socket to the process is in a table of descriptors apart from the program's, which therefore
+//! cannot close it, reuse its number or pass it to a child.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
@@ -11,7 +15,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::{fs, io, iter, ptr};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::{fs, io, iter, panic, ptr};
 
 const STACK_SIZE: usize = 64 << 10;
 const BORROW_MEMORY: c_int = libc::CLONE_VM | libc::CLONE_VFORK;
@@ -20,41 +25,102 @@ const BORROW_MEMORY: c_int = libc::CLONE_VM | libc::CLONE_VFORK;
 struct Plan {
     arguments: Vec<*const c_char>,
     environment: Vec<*const c_char>,
-    socket: RawFd,
+    /// Our end of the socket, and the process's.
+    ends: [RawFd; 2],
+    program_adopts: bool,
     /// The top of the second clone's stack.
     stack: *mut c_void,
     failure: Option<io::Error>,
 }
 
-/// Runs `program argument` in a session of its own, and returns the other end of its standard
-/// streams.
-pub fn detached(program: &Path, argument: &str, environment: &[CString]) -> io::Result<UnixStream> {
+/// Runs `program argument` in a session of its own, and has `talk` use the other end of its
+/// standard streams. The process must exit when that end closes.
+pub fn detached<T: Send>(
+    program: &Path,
+    argument: &str,
+    environment: &[CString],
+    talk: impl FnOnce(UnixStream) -> T + Send,
+) -> io::Result<T> {
     let arguments = [CString::new(program.as_os_str().as_bytes())?, CString::new(argument)?];
-    // Copies are numbered above the standard streams, even if the program has closed those.
-    let (ours, theirs) = UnixStream::pair()
-        .and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs.try_clone()?)))?;
-    let mut stacks = [(); 2].map(|()| vec![0u128; STACK_SIZE / size_of::<u128>()]);
-    let [first, second] = stacks.each_mut().map(|stack| stack.as_mut_ptr_range().end.cast());
-    let mut plan = Plan {
-        arguments: pointers(&arguments),
-        environment: pointers(environment),
-        socket: theirs.as_raw_fd(),
-        stack: second,
-        failure: None,
+    let apart = || {
+        leave_descriptors();
+        // Copies are numbered above the standard streams, which the process's end will replace.
+        let (ours, theirs) = UnixStream::pair()
+            .and_then(|(ours, theirs)| Ok((ours.try_clone()?, theirs.try_clone()?)))?;
+        let (arguments, our_end) = (&arguments, ours.as_raw_fd());
+        thread::scope(|scope| {
+            let starter = spawn(scope, move || start(arguments, environment, our_end, theirs))?;
+            let outcome = talk(ours);
+            join(starter).map(|()| outcome)
+        })
     };
+    thread::scope(|scope| join(spawn(scope, apart)?))
+}
+
+/// Starts a thread that takes no signals.
+fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    body: impl FnOnce() -> T + Send + 'scope,
+) -> io::Result<ScopedJoinHandle<'scope, T>> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: this thread sleeps until the go-between exits, and that sleeps until the helper calls
-    // `execve`, so one at a time uses the plan. No signal handler can run on the borrowed memory.
+    // SAFETY: each set is filled before it is read, and the caller's mask is put back.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        match libc::clone(go_between, first, BORROW_MEMORY, (&raw mut plan).cast()) {
-            -1 => plan.failure = Some(io::Error::last_os_error()),
-            child => _ = libc::waitpid(child, ptr::null_mut(), libc::__WCLONE),
-        }
+        let thread = thread::Builder::new().name("rouge-llvm".into()).spawn_scoped(scope, body);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        thread
     }
-    plan.failure.map_or(Ok(ours), Err)
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Gives this thread, and those that it starts, an empty table of descriptors. Before Linux 5.9
+/// that fails, and they keep the program's.
+fn leave_descriptors() {
+    // SAFETY: the other threads keep their descriptors, and this one owns none yet.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}
+
+/// Whether orphans become this process's children.
+fn adopts_orphans() -> bool {
+    let mut is_subreaper: c_int = 0;
+    // SAFETY: it writes one number through the pointer.
+    unsafe { libc::prctl(libc::PR_GET_CHILD_SUBREAPER, &raw mut is_subreaper) };
+    is_subreaper != 0 || std::process::id() == 1
+}
+
+/// Runs the go-between to its end. The calling thread must take no signals.
+fn start(
+    arguments: &[CString],
+    environment: &[CString],
+    ours: RawFd,
+    theirs: UnixStream,
+) -> io::Result<()> {
+    let mut stacks = [(); 2].map(|()| vec![0u128; STACK_SIZE / size_of::<u128>()]);
+    let [first, second] = stacks.each_mut().map(|stack| stack.as_mut_ptr_range().end.cast());
+    let mut plan = Plan {
+        arguments: pointers(arguments),
+        environment: pointers(environment),
+        ends: [ours, theirs.as_raw_fd()],
+        program_adopts: adopts_orphans(),
+        stack: second,
+        failure: None,
+    };
+    // SAFETY: this thread sleeps until the go-between exits, and that sleeps until the helper calls
+    // `execve`, so one at a time uses the plan. No signal handler can run on the borrowed memory.
+    unsafe {
+        let mut clone =
+            |signal| libc::clone(go_between, first, BORROW_MEMORY | signal, (&raw mut plan).cast());
+        // qemu-user cannot make a child that has no exit signal.
+        match [0, libc::SIGCHLD].into_iter().map(&mut clone).find(|&child| child != -1) {
+            Some(child) => libc::waitpid(child, ptr::null_mut(), libc::__WALL),
+            None => return Err(io::Error::last_os_error()),
+        };
+    }
+    plan.failure.map_or(Ok(()), Err)
 }
 
 fn pointers(strings: &[CString]) -> Vec<*const c_char> {
@@ -63,12 +129,13 @@ fn pointers(strings: &[CString]) -> Vec<*const c_char> {
 
 extern "C" fn go_between(argument: *mut c_void) -> c_int {
     let plan = argument.cast::<Plan>();
-    // SAFETY: `detached` lends us the plan, and a second stack.
+    // SAFETY: `start` lends us the plan, and a second stack.
     unsafe {
         if libc::clone(become_helper, (*plan).stack, BORROW_MEMORY | libc::SIGCHLD, argument) == -1
         {
             (*plan).failure = Some(io::Error::last_os_error());
-        } else if (*plan).failure.is_some() {
+        } else if (*plan).failure.is_some() || (*plan).program_adopts {
+            (*plan).ends.into_iter().for_each(|end| _ = libc::close(end));
             libc::wait(ptr::null_mut());
         }
     }
@@ -81,7 +148,7 @@ extern "C" fn become_helper(argument: *mut c_void) -> c_int {
         let plan = &mut *argument.cast::<Plan>();
         libc::setsid();
         for stream in [libc::STDIN_FILENO, libc::STDOUT_FILENO, libc::STDERR_FILENO] {
-            libc::dup2(plan.socket, stream);
+            libc::dup2(plan.ends[1], stream);
         }
         libc::execve(plan.arguments[0], plan.arguments.as_ptr(), plan.environment.as_ptr());
         plan.failure = Some(io::Error::last_os_error());
@@ -89,8 +156,8 @@ extern "C" fn become_helper(argument: *mut c_void) -> c_int {
     1
 }
 
-/// Lets go of what a process from [`detached`] still has of the program's: its descriptors, which
-/// would keep its pipes and locks open, and the blocked signals. A crash leaves no core file.
+/// Lets go of what a process from [`detached`] still has of the program's: the blocked signals,
+/// and any descriptors, which would keep its pipes and locks open. A crash leaves no core file.
 pub fn shed_inheritance() {
     let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = names.filter_map(|fd| fd.file_name().to_str()?.parse().ok()).collect();

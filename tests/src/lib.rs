@@ -18,4 +18,4 @@ pub use paths::{cli, library, root, scratch};
 pub use profile::Profile;
 pub use program::{Program, cuda_include};
 pub use run::{Output, Rouge, Run};
-pub use tools::{has_llvm, has_program, install};
+pub use tools::{has_llvm, has_program, install, need};

@@ -23,7 +23,8 @@ pub fn has_program(name: &str) -> bool {
     need(name, Command::new(name).arg("--version").output().is_ok())
 }
 
-fn need(tool: &str, is_there: bool) -> bool {
+/// Returns `is_there`, and if that is false says that the test is skipped for want of `tool`.
+pub fn need(tool: &str, is_there: bool) -> bool {
     if !is_there {
         // The harness would hide `eprintln!`.
         let test = thread::current();

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
-use rouge_tests::{Program, Rouge, Run, has_llvm};
+use rouge_tests::{Program, Rouge, Run, has_llvm, need};
 
 /// What a run of `hot.cu` printed, and what Rouge logged.
 struct Hot {
@@ -15,11 +15,21 @@ struct Hot {
 
 /// Runs an endless launch until Rouge logs `word`, or else until its first code is dropped.
 fn hot(rouge: &Rouge, word: Option<&str>, setup: impl FnOnce(&mut Command) -> &mut Command) -> Hot {
-    let log = rouge.file("log", "");
-    let mut command = rouge.preload(Program::at("tests/programs/tiering/hot.cu").build());
+    hot_under(&[], rouge, word, setup)
+}
+
+/// The same, through a command that runs its arguments.
+fn hot_under(
+    wrapper: &[&str],
+    rouge: &Rouge,
+    word: Option<&str>,
+    setup: impl FnOnce(&mut Command) -> &mut Command,
+) -> Hot {
+    let (log, mut command) = (rouge.file("log", ""), rouge.preload("env"));
+    command.args(wrapper).arg(Program::at("tests/programs/tiering/hot.cu").build());
     command.arg(&log).args(word).env("ROUGE_LOG", "info").env("HOT_LOG", &log);
     let stdout = setup(&mut command).succeeds().stdout;
-    assert!(stdout.ends_with("wrong: 0, children: 0\n"), "{stdout}");
+    assert!(stdout.ends_with("wrong: 0, noticed: 0\n"), "{stdout}");
     Hot { stdout, log: fs::read_to_string(log).unwrap() }
 }
 
@@ -61,6 +71,22 @@ fn the_helper_is_found_from_a_relative_preload() {
 }
 
 #[test]
+fn a_subreaper_does_not_notice_the_helper() {
+    if has_llvm() {
+        hot(&Rouge::new(), Some("with LLVM"), |command| command.env("HOT_ADOPTS", "1"));
+    }
+}
+
+#[test]
+fn process_1_does_not_notice_the_helper() {
+    let unshare = ["unshare", "--map-root-user", "--pid", "--kill-child"];
+    let may_unshare = Command::new("env").args(unshare).arg("true").finishes().status.success();
+    if has_llvm() && need("leave to make a namespace", may_unshare) {
+        hot_under(&unshare, &Rouge::new(), Some("with LLVM"), |command| command);
+    }
+}
+
+#[test]
 fn a_missing_llvm_leaves_the_kernel_on_cranelift() {
     let run =
         hot(&Rouge::new(), Some("stay"), |command| command.env("ROUGE_LLVM", "/no/libLLVM.so"));
@@ -75,13 +101,16 @@ fn a_crashing_llvm_leaves_the_kernel_on_cranelift() {
 
 #[test]
 fn a_hanging_llvm_holds_nothing_up_and_ends_with_the_program() {
-    let hanging = bad_llvm(&["-DHANG"]);
-    let run = hot(&Rouge::new(), Some("hangs"), |command| command.env("ROUGE_LLVM", hanging));
-    let helper = run.log.lines().find_map(|line| line.strip_suffix(" hangs")).unwrap();
-    // A process that has ended has no program, even before it is reaped.
-    let is_alive = || Path::new("/proc").join(helper).join("exe").exists();
-    (0..6000).take_while(|_| is_alive()).for_each(|_| thread::sleep(Duration::from_millis(10)));
-    assert!(!is_alive());
+    for adopts in [None, Some(("HOT_ADOPTS", "1"))] {
+        let run = hot(&Rouge::new(), Some("hangs"), |command| {
+            command.env("ROUGE_LLVM", bad_llvm(&["-DHANG"])).envs(adopts)
+        });
+        let helper = run.log.lines().find_map(|line| line.strip_suffix(" hangs")).unwrap();
+        // A process that has ended has no program, even before it is reaped.
+        let is_alive = || Path::new("/proc").join(helper).join("exe").exists();
+        (0..6000).take_while(|_| is_alive()).for_each(|_| thread::sleep(Duration::from_millis(10)));
+        assert!(!is_alive());
+    }
 }
 
 #[test]

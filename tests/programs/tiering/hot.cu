@@ -4,16 +4,20 @@
 //     hot LOG        ends once the code that perf's map names first is no longer mapped
 //
 // Either way the launch must go on after that, every block must give the same bits, and the
-// program must never have seemed to have a child.
+// program must never have seemed to have a child or a new socket. With HOT_ADOPTS set, it is a
+// subreaper.
 #include <atomic>
 #include <cerrno>
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <string>
 
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,7 +41,7 @@ __global__ void endless(Tally *tally) {
         atomicAdd(&tally->blocks, 1);
 }
 
-static std::atomic<bool> noticed_child;
+static std::atomic<bool> noticed_helper;
 
 static std::string contents(const std::string &path) {
     std::ifstream file(path);
@@ -50,10 +54,21 @@ static bool first_code_is_gone(const std::string &perf_map) {
     return mapping == std::string::npos || maps.compare(maps.find(' ', mapping), 4, " r-x") != 0;
 }
 
+static int count_sockets() {
+    int count = 0;
+    struct stat file;
+    for (int descriptor = 0; descriptor < 64; descriptor++)
+        count += fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode);
+    return count;
+}
+
+static const int inherited_sockets = count_sockets();
+
 template <class Condition> static void wait_until(Condition condition) {
     while (!condition()) {
-        if (waitpid(-1, nullptr, WNOHANG) != -1 || errno != ECHILD)
-            noticed_child = true;
+        if (waitpid(-1, nullptr, WNOHANG) != -1 || errno != ECHILD ||
+            count_sockets() > inherited_sockets)
+            noticed_helper = true;
         usleep(200);
     }
 }
@@ -61,7 +76,9 @@ template <class Condition> static void wait_until(Condition condition) {
 int main(int argc, char **argv) {
     if (!freopen(argv[1], "a", stderr) || chdir("/"))
         return 1;
-    signal(SIGCHLD, [](int) { noticed_child = true; });
+    if (getenv("HOT_ADOPTS") && prctl(PR_SET_CHILD_SUBREAPER, 1))
+        return 1;
+    signal(SIGCHLD, [](int) { noticed_helper = true; });
     Tally *tally;
     cudaMallocManaged(&tally, sizeof *tally);
     *tally = {};
@@ -81,9 +98,11 @@ int main(int argc, char **argv) {
     unsigned so_far = blocks;
     wait_until([&] { return blocks > so_far + 100; });
 
-    printf("%s", contents(perf_map).c_str());
-    unlink(perf_map.c_str());
-    printf("wrong: %u, children: %d\n", tally->wrong, noticed_child.load());
+    if (argc == 2) {
+        printf("%s", contents(perf_map).c_str());
+        unlink(perf_map.c_str());
+    }
+    printf("wrong: %u, noticed: %d\n", tally->wrong, noticed_helper.load());
     fflush(stdout);
     _exit(0);
 }

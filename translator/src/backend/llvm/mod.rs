@@ -59,7 +59,8 @@ impl Cpu {
         Ok(Job {
             ir: w.into_module(triple) + &lanes::epilogue(self),
             triple: triple.into(),
-            processor: (!self.is_host).then(|| processor.into()),
+            processor: processor.into(),
+            host: self.is_host.then(rouge_llvm::host::features),
             features: features.into(),
             passes: CPU_PASSES.into(),
             output,

@@ -125,7 +125,8 @@ impl Gpu {
         let job = Job {
             ir: format!("{}{attributes}\n{epilogue}", w.into_module(triple)),
             triple: triple.into(),
-            processor: Some(processor.into()),
+            processor: processor.into(),
+            host: None,
             features: features.into(),
             passes: "function(sroa,early-cse,simplifycfg,adce)".into(),
             output,
