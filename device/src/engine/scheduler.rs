@@ -288,9 +288,12 @@ impl Engine {
             state.ready.push_back(ready);
             return true;
         }
-        match MutexGuard::unlocked(state, || job.sequel()) {
-            Some(sequel) => self.link(state, &ready.task, Work::Job(job), &[sequel]),
-            None => self.finish(state, ready.task),
+        // A job that is over is dropped outside the lock, since what it holds may submit work.
+        let Ready { task, job: listed, .. } = ready;
+        drop(listed);
+        match MutexGuard::unlocked(state, move || Some((job.sequel()?, job))) {
+            Some((sequel, job)) => self.link(state, &task, Work::Job(job), &[sequel]),
+            None => self.finish(state, task),
         }
         true
     }
@@ -359,4 +362,34 @@ fn spin_until(condition: impl Fn() -> bool) -> bool {
         std::hint::spin_loop();
     }
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As a graph's last reference to a user object does.
+    struct SubmitsWhenDropped(&'static Engine, Arc<AtomicBool>);
+
+    impl Job for SubmitsWhenDropped {
+        fn has_work(&self) -> bool {
+            false
+        }
+
+        fn run(&self, _: &Turn) {}
+    }
+
+    impl Drop for SubmitsWhenDropped {
+        fn drop(&mut self) {
+            self.1.store(self.0.submit(0, Work::Marker, &[]).is_done(), Relaxed);
+        }
+    }
+
+    #[test]
+    fn a_job_is_dropped_before_its_task_is_done_and_may_then_submit() {
+        let (engine, dropped) = (&*Box::leak(Box::new(Engine::new(1).unwrap())), Arc::default());
+        let job = Arc::new(SubmitsWhenDropped(engine, Arc::clone(&dropped)));
+        engine.wait(&engine.submit(0, Work::Job(job), &[])).unwrap();
+        assert!(dropped.load(Relaxed));
+    }
 }
