@@ -9,23 +9,14 @@
 //! remembers nothing, because `dlclose` and `dlopen` reuse addresses. On a GPU nothing is rebound.
 
 mod loaded;
+mod runtime;
 
 use std::ffi::c_void;
-use std::fs::File;
 use std::io;
 
 pub use loaded::Object;
-use memmap2::Mmap;
-use object::NativeEndian;
-use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC};
-use object::read::elf::{FileHeader, Sym};
 
 use crate::exports::{Export, JUMP_SIZE, jump_to};
-
-/// Every runtime defines this, and nothing else has reason to.
-const SIGN_OF_RUNTIME: &str = "__cudaRegisterFatBinary";
-/// CUDA 13 removed this.
-const SIGN_OF_CUDA_12: &str = "cudaThreadExit";
 
 /// Passes its return address on.
 #[unsafe(naked)]
@@ -61,7 +52,7 @@ fn rebind(object: &Object) {
     // The program may look at `errno` for reasons of its own.
     let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
     let outcome = std::panic::catch_unwind(|| {
-        let functions = runtime_functions(object).filter(|_| !crate::forward::is_on());
+        let functions = runtime::functions(object).filter(|_| !crate::forward::is_on());
         functions.map(|all| patch(object, &all))
     });
     if let Ok(Some(Err(error))) = outcome {
@@ -70,43 +61,6 @@ fn rebind(object: &Object) {
     }
     // SAFETY: the location is this thread's.
     unsafe { *libc::__errno_location() = errno };
-}
-
-/// The address and the replacement of each function of the runtime in `object`, if it has one.
-fn runtime_functions(object: &Object) -> Option<Vec<(usize, &'static Export)>> {
-    // SAFETY: the loader has this file mapped too, so whoever changes it has broken the program.
-    let file = unsafe { Mmap::map(&File::open(&object.path).ok()?).ok()? };
-    let (data, endian) = (&*file, NativeEndian);
-    let header = FileHeader64::<NativeEndian>::parse(data).ok()?;
-    let sections = header.sections(endian, data).ok()?;
-    let mut tables =
-        [SHT_SYMTAB, SHT_DYNSYM].into_iter().flat_map(|kind| sections.symbols(endian, data, kind));
-    let table = tables.find(|table| !table.is_empty())?;
-    let strings = sections.section(table.string_section()).ok()?;
-    let strings = object::read::elf::SectionHeader::data(strings, endian, data).ok()?;
-
-    let defined = table.iter().filter(|it| it.st_type() == STT_FUNC && it.is_definition(endian));
-    let functions: Vec<_> = defined
-        .filter_map(|symbol| {
-            let rest = strings.get(symbol.st_name(endian) as usize..)?;
-            let name =
-                (rest.starts_with(b"cuda") || rest.starts_with(b"__cuda")).then_some(rest)?;
-            let name = std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()?;
-            let (address, size) =
-                (symbol.st_value(endian) as usize, symbol.st_size(endian) as usize);
-            // A few are shorter than a jump, but padded.
-            (size >= JUMP_SIZE || address.is_multiple_of(JUMP_SIZE)).then_some((name, address))
-        })
-        .collect();
-    let defines = |wanted| functions.iter().any(|&(name, _)| name == wanted);
-    let headers = object::pod::bytes_of_slice(header.program_headers(endian, data).ok()?);
-    // The path may have come to name another file.
-    (defines(SIGN_OF_RUNTIME) && headers == object.program_headers()).then(|| {
-        let abi = if defines(SIGN_OF_CUDA_12) { 12 } else { 13 };
-        let place =
-            |&(name, address)| Some((object.base.wrapping_add(address), Export::find(name, abi)?));
-        functions.iter().filter_map(place).collect()
-    })
 }
 
 /// Writes the jumps. No page is ever both writable and executable.
