@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rouge_translator::runtime::texture::Texture;
 
 use super::Description;
+use crate::engine::enclose;
 use crate::{Context, Result, Status};
 
 struct Object {
@@ -43,7 +44,8 @@ struct Table {
 impl Objects {
     /// Makes a texture or a surface in a context, and gives its handle.
     pub fn create(context: &Context, description: Description) -> Result<u64> {
-        let texture = description.texture(context.device())?;
+        // The border's colour is rounded here.
+        let texture = enclose(|| description.texture(context.device()))?;
         let Table { current, vacant } = &mut *context.textures.0.lock();
         let objects = Arc::make_mut(&mut current.0);
         let index = vacant.pop().unwrap_or(objects.len());
