@@ -41,8 +41,7 @@ pub struct Context {
 /// What a reset throws away. Much of it points back at the context.
 #[derive(Default)]
 struct Contents {
-    /// By the thread that each is for, or zero for the legacy stream.
-    default_streams: HashMap<u64, Arc<Stream>>,
+    legacy_stream: Option<Arc<Stream>>,
     /// By library.
     modules: HashMap<u64, Arc<Module>>,
     peers: HashSet<u64>,
@@ -248,23 +247,8 @@ impl Context {
 
     /// The stream that waits for all the blocking ones, and that they wait for.
     pub fn legacy_stream(self: &Arc<Self>) -> Arc<Stream> {
-        self.default_stream(0, StreamKind::Legacy)
-    }
-
-    /// The calling thread's default stream.
-    pub fn per_thread_stream(self: &Arc<Self>) -> Arc<Stream> {
-        thread_local!(static THREAD: u64 = unique_id());
-        self.default_stream(THREAD.with(|id| *id), StreamKind::Blocking)
-    }
-
-    fn default_stream(self: &Arc<Self>, thread: u64, kind: StreamKind) -> Arc<Stream> {
-        let streams = &mut self.contents.lock().default_streams;
-        let make = || {
-            let stream = Stream::new(self, kind, 0);
-            profile::note(|| Note::DefaultStream(stream.id()));
-            stream
-        };
-        streams.entry(thread).or_insert_with(make).clone()
+        let stream = &mut self.contents.lock().legacy_stream;
+        stream.get_or_insert_with(|| Stream::new(self, StreamKind::Legacy, 0)).clone()
     }
 
     /// A library as a module of this context. The first call gives its variables their memory.

@@ -24,6 +24,10 @@ pub struct Platform {
 impl Platform {
     /// Reads the settings and starts the threads, unless that is done.
     pub fn init() -> Result<&'static Platform> {
+        if PLATFORM.get().is_none() {
+            watch_for_forks();
+        }
+        Platform::check_not_inherited()?;
         let mut cause = None;
         PLATFORM.get_or_init(|| {
             // The cause is told once.
@@ -34,8 +38,27 @@ impl Platform {
 
     /// The platform, if [`Platform::init`] has made it in this process.
     pub fn get() -> Result<&'static Platform> {
-        let platform = PLATFORM.get().filter(|_| !FORKED.load(Relaxed));
-        platform.ok_or(Status::InitializationError)?.as_ref().map_err(Clone::clone)
+        Platform::check_not_inherited()?;
+        PLATFORM.get().ok_or(Status::InitializationError)?.as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether this process was forked from one that had begun to make its platform. Then nothing
+    /// else of this crate may be used, since any lock may be held by a thread that is gone.
+    pub fn is_inherited() -> bool {
+        FORKED.load(Relaxed)
+    }
+
+    /// Fails if [`Platform::is_inherited`], and tells the user why the first time.
+    pub fn check_not_inherited() -> Result {
+        static TOLD: AtomicBool = AtomicBool::new(false);
+        let is_inherited = Platform::is_inherited();
+        if is_inherited && !TOLD.swap(true, Relaxed) {
+            tracing::error!(
+                "this process was forked after its parent had used CUDA, and so cannot use it; \
+                 fork before the first CUDA call, or start a new program (in Python, `spawn`)"
+            );
+        }
+        Status::InitializationError.unless(!is_inherited)
     }
 
     fn new() -> Result<Platform> {
@@ -46,11 +69,6 @@ impl Platform {
             let cause = "ROUGE_DEVICES was set to `cuda` after the CPU had been chosen";
             return Err(Status::NoDevice.because(cause));
         }
-        extern "C" fn note_fork() {
-            FORKED.store(true, Relaxed);
-        }
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         let count = config.devices.len().max(1);
         tracing::debug!(
             "{count} CPU device(s), {} thread(s), tier {}",
@@ -73,6 +91,14 @@ impl Platform {
         let device = usize::try_from(ordinal).ok().and_then(|index| self.devices.get(index));
         Ok(device.ok_or(Status::InvalidDevice)?)
     }
+}
+
+fn watch_for_forks() {
+    extern "C" fn note_fork() {
+        FORKED.store(true, Relaxed);
+    }
+    // SAFETY: the handler only stores to an atomic.
+    unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
 }
 
 /// The platform, for code that can only run once there is one.

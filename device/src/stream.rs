@@ -138,6 +138,11 @@ impl Stream {
         self.priority.store(clamp_priority(priority), Relaxed);
     }
 
+    /// Whether its context has been reset since it was made.
+    pub fn is_stale(&self) -> bool {
+        self.life != self.context.life()
+    }
+
     /// Fails if the stream's context has been reset, or has failed.
     pub fn check(&self) -> Result {
         self.context.check_life(self.life)

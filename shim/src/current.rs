@@ -3,26 +3,35 @@
 //! Each thread has a stack of contexts, which both APIs share. They differ when it is empty or
 //! nothing is initialised: the driver API fails, and the runtime API sets things up.
 
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
 use std::sync::Arc;
 
-use rouge_device::{Context, Device, Platform, Result, Status, Stream};
+use rouge_device::graph::capture;
+use rouge_device::{Context, Device, Platform, Result, Status, Stream, StreamKind};
 
 use crate::ffi::{Call, Handle};
+use crate::per_thread::PerThread;
 
 /// `CU_STREAM_LEGACY`
 const LEGACY_STREAM: usize = 1;
 /// `CU_STREAM_PER_THREAD`
 const PER_THREAD_STREAM: usize = 2;
 
-type Stack = ManuallyDrop<Vec<Arc<Context>>>;
+static STACK: PerThread<Vec<Arc<Context>>> = PerThread::new();
+static OWN_STREAMS: PerThread<Vec<OwnStream>> = PerThread::new();
 
 thread_local! {
-    // Never dropped, because programs call CUDA from exit handlers.
-    static STACK: RefCell<Stack> = const { RefCell::new(Stack::new(Vec::new())) };
     /// The device that the runtime takes when there is no context.
     pub static DEFAULT_DEVICE: Cell<i32> = const { Cell::new(0) };
+}
+
+/// A thread's default stream in one context. A capture of it ends with the thread.
+struct OwnStream(Arc<Stream>);
+
+impl Drop for OwnStream {
+    fn drop(&mut self) {
+        capture::abandon(self.0.id());
+    }
 }
 
 pub fn platform() -> Result<&'static Platform> {
@@ -31,15 +40,15 @@ pub fn platform() -> Result<&'static Platform> {
 
 /// The context on top of the thread's stack, whatever state it is in.
 pub fn top() -> Option<Arc<Context>> {
-    STACK.with_borrow(|stack| stack.last().cloned())
+    STACK.with(|stack| stack.last().cloned())
 }
 
 pub fn push(context: Arc<Context>) {
-    STACK.with_borrow_mut(|stack| stack.push(context));
+    STACK.with(|stack| stack.push(context));
 }
 
 pub fn pop() -> Option<Arc<Context>> {
-    STACK.with_borrow_mut(|stack| stack.pop())
+    STACK.with(Vec::pop)
 }
 
 /// Replaces the top of the stack.
@@ -91,7 +100,7 @@ pub fn stream(handle: Handle<Stream>) -> Result<Arc<Stream>> {
     match handle.0 {
         0 => default_stream(),
         LEGACY_STREAM => Ok(context_unchecked()?.legacy_stream()),
-        PER_THREAD_STREAM => Ok(context_unchecked()?.per_thread_stream()),
+        PER_THREAD_STREAM => Ok(own_stream(&context_unchecked()?)),
         _ => platform().and_then(|_| handle.get()),
     }
 }
@@ -99,10 +108,19 @@ pub fn stream(handle: Handle<Stream>) -> Result<Arc<Stream>> {
 /// The stream of a call that names none.
 pub fn default_stream() -> Result<Arc<Stream>> {
     let context = context_unchecked()?;
-    Ok(if Call::current().per_thread {
-        context.per_thread_stream()
-    } else {
-        context.legacy_stream()
+    Ok(if Call::current().per_thread { own_stream(&context) } else { context.legacy_stream() })
+}
+
+/// The calling thread's default stream in a context.
+fn own_stream(context: &Arc<Context>) -> Arc<Stream> {
+    OWN_STREAMS.with(|streams| {
+        streams.retain(|OwnStream(stream)| !stream.is_stale());
+        let found = streams.iter().find(|OwnStream(it)| Arc::ptr_eq(it.context(), context));
+        found.map(|OwnStream(stream)| stream.clone()).unwrap_or_else(|| {
+            let stream = Stream::new(context, StreamKind::Blocking, 0);
+            streams.push(OwnStream(stream.clone()));
+            stream
+        })
     })
 }
 

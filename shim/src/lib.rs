@@ -18,4 +18,5 @@ mod compilers;
 mod current;
 mod exports;
 mod forward;
+mod per_thread;
 mod rebind;

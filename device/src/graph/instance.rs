@@ -12,7 +12,7 @@ use super::memory::{self, Effect};
 use super::plan::{Flaw, Plan, Refusal, Step};
 use super::{Graph, Mismatch, Node, NodeKind, Operation, Run, capture};
 use crate::engine::{Task, Work};
-use crate::platform::{Platform, platform};
+use crate::platform::platform;
 use crate::{Context, Result, Status, Stream, unique_id};
 
 /// How far the program may get ahead of an instance's launches, in nodes: up to twice this.
@@ -183,9 +183,7 @@ fn can_be_disabled(step: &Step) -> bool {
 impl Launches {
     /// Keeps a plan until the launches so far are done.
     fn retire(&self, plan: Arc<Plan>) {
-        // The child of a `fork` has no engine.
-        if let Some(last) = self.last.clone().filter(|it| !it.is_done() && Platform::get().is_ok())
-        {
+        if let Some(last) = self.last.clone().filter(|it| !it.is_done()) {
             platform().engine.submit(
                 last.queue(),
                 Work::Callback(Box::new(move || drop(plan))),

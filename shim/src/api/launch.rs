@@ -1,7 +1,5 @@
 //! Launching kernels, in each of the ways that the two APIs have.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use rouge_device::graph::capture;
@@ -11,6 +9,7 @@ use super::function::kernel;
 use super::stream::AttributeValue;
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
+use crate::per_thread::PerThread;
 
 /// `dim3`
 #[repr(C)]
@@ -43,11 +42,8 @@ pub struct Config<Size> {
 /// What stood between `<<<` and `>>>`.
 type Pushed = (Dim3, Dim3, u64, Handle<Stream>);
 
-thread_local! {
-    /// A stack, because evaluating a kernel's arguments may launch another.
-    static PUSHED: RefCell<ManuallyDrop<Vec<Pushed>>> =
-        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
-}
+/// A stack, because evaluating a kernel's arguments may launch another.
+static PUSHED: PerThread<Vec<Pushed>> = PerThread::new();
 
 plain!(Dim3, Config<u32>, Config<u64>);
 
@@ -81,7 +77,7 @@ exports! {
 }
 
 fn push_configuration(grid: Dim3, block: Dim3, shared: u64, stream: Handle<Stream>) -> Result {
-    PUSHED.with_borrow_mut(|pushed| pushed.push((grid, block, shared, stream)));
+    PUSHED.with(|pushed| pushed.push((grid, block, shared, stream)));
     Ok(())
 }
 
@@ -91,8 +87,7 @@ fn pop_configuration(
     shared: Out<u64>,
     stream: Out<Handle<Stream>>,
 ) -> Result {
-    let pushed =
-        PUSHED.with_borrow_mut(|pushed| pushed.pop()).ok_or(Status::MissingConfiguration)?;
+    let pushed = PUSHED.with(Vec::pop).ok_or(Status::MissingConfiguration)?;
     grid.set(pushed.0).and(block.set(pushed.1)).and(shared.set(pushed.2)).and(stream.set(pushed.3))
 }
 

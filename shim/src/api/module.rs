@@ -21,7 +21,7 @@ exports! {
     cuModuleLoadData | cuModuleLoadFatBinary =>
         |out: Out<_>, data: Array<u8>| load_module(out, || image::load(data)),
     cuModuleLoadDataEx => load_module_with_options,
-    cuModuleUnload => |handle: Handle<Module>| unload(handle.take()?.library()),
+    cuModuleUnload => |handle: Handle<Module>| handle.take().map(|it| unload(it.library())),
     cuModuleGetLoadingMode => |out: Out<u32>| out.set(LAZY_LOADING),
     cuModuleGetFunction => get_function,
     cuModuleGetFunctionCount =>
@@ -32,7 +32,8 @@ exports! {
 
     cuLibraryLoadData | cudaLibraryLoadData => load_library,
     cuLibraryLoadFromFile | cudaLibraryLoadFromFile => load_library_file,
-    cuLibraryUnload | cudaLibraryUnload => |handle: Handle<Library>| unload(&handle.take()?),
+    cuLibraryUnload | cudaLibraryUnload =>
+        |handle: Handle<Library>| handle.take().map(|library| unload(&library)),
     cuLibraryGetKernel | cudaLibraryGetKernel => get_kernel,
     cuLibraryGetKernelCount | cudaLibraryGetKernelCount => kernel_count,
     cuLibraryEnumerateKernels | cudaLibraryEnumerateKernels => enumerate_kernels,
@@ -79,13 +80,12 @@ fn load_library_file(
 }
 
 /// Takes a library out of every context, and makes the handles of all that is in it invalid.
-pub fn unload(library: &Arc<Library>) -> Result {
+pub fn unload(library: &Arc<Library>) {
     library.unload();
     forget_all(|module: &Module| Arc::ptr_eq(module.library(), library));
     forget_all(|function: &Function| function.kernel().is_in(library));
     forget_all(|reference: &Reference| Arc::ptr_eq(reference.module().library(), library));
     forget_all(|kernel: &Kernel| kernel.is_in(library));
-    Ok(())
 }
 
 fn get_function(out: Out<Handle<Function>>, module: Arc<Module>, name: &CStr) -> Result {

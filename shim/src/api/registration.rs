@@ -3,8 +3,12 @@
 //!
 //! Registering reads nothing and starts nothing. A fatbin is loaded when something in it is first
 //! used.
+//!
+//! An object unregisters when it is closed, and also at exit, before some of the program's own
+//! destructors have run. Those may still launch its kernels, so then it is only *retired*.
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -14,6 +18,27 @@ use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable}
 use super::{image, module};
 use crate::current;
 use crate::ffi::{Array, Handle, Out, Value, forget_all, search};
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static RETIRED: Mutex<Vec<Arc<Fatbin>>> = Mutex::new(Vec::new());
+
+/// Sees to it that [`IS_EXITING`] is set before any exit handler runs, as the destructors of the
+/// main thread's storage are.
+fn watch_for_exit() {
+    struct Watch;
+
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            IS_EXITING.store(true, Relaxed);
+        }
+    }
+
+    thread_local!(static WATCH: Watch = const { Watch });
+    // SAFETY: `gettid` takes nothing and cannot fail.
+    if unsafe { libc::gettid() } as u32 == std::process::id() {
+        _ = WATCH.try_with(|_| ());
+    }
+}
 
 /// One object's device code.
 struct Fatbin {
@@ -35,6 +60,13 @@ impl Fatbin {
 
     fn variable(&self, name: &str) -> Result<Variable> {
         current::context()?.module(&self.library()?)?.variable(name)
+    }
+
+    /// Unloads it, and makes its handle and those of its parts invalid.
+    fn forget(self: Arc<Self>) {
+        _ = Handle::of(&self).take();
+        forget_all(|registered: &Registered| Arc::ptr_eq(&registered.fatbin, &self));
+        self.library.get().into_iter().flatten().for_each(module::unload);
     }
 }
 
@@ -105,19 +137,23 @@ exports! {
 }
 
 fn register_fatbin(wrapper: Array<u8>) -> Result<Value<Handle<Fatbin>>> {
+    watch_for_exit();
+    // An exit handler may have closed a library, whose addresses this object now has.
+    let retired = std::mem::take(&mut *RETIRED.lock());
+    retired.into_iter().for_each(Fatbin::forget);
     let fatbin = Fatbin { wrapper, library: OnceLock::new(), managed: Mutex::default() };
     Ok(Value(Handle::new(&Arc::new(fatbin))))
 }
 
-fn unregister_fatbin(handle: Handle<Fatbin>) -> Result {
-    let fatbin = handle.take()?;
-    forget_all(|registered: &Registered| Arc::ptr_eq(&registered.fatbin, &fatbin));
-    // The child of a `fork` must leave the device alone.
-    let (Ok(platform), Some(Ok(library))) = (Platform::get(), fatbin.library.get()) else {
-        return Ok(());
-    };
-    platform.devices().iter().for_each(|device| device.primary().flush_output());
-    module::unload(library)
+fn unregister_fatbin(fatbin: Arc<Fatbin>) -> Result {
+    let devices = Platform::get().map_or(&[][..], Platform::devices);
+    devices.iter().for_each(|device| device.primary().flush_output());
+    if IS_EXITING.load(Relaxed) {
+        RETIRED.lock().push(fatbin);
+    } else {
+        fatbin.forget();
+    }
+    Ok(())
 }
 
 fn register(fatbin: Arc<Fatbin>, host: usize, _: usize, name: &CStr) -> Result {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
-use rouge_device::{Error, Result, Status, catch_panic};
+use rouge_device::{Error, Platform, Result, Status, catch_panic};
 
 use super::Arg;
 
@@ -64,9 +64,27 @@ impl Call {
     fn run<R: Reply>(self, body: &mut dyn FnMut() -> Result<R>) -> R::Raw {
         let outer = CALL.replace(self);
         tracing::trace!("{}", self.name);
-        let result = catch_panic(body).map_err(|error| self.fail(error));
+        let result = self.admit().and_then(|()| catch_panic(body));
+        let result = result.map_err(|error| self.fail(error));
         CALL.set(outer);
         R::encode(result)
+    }
+
+    /// The child of a `fork` may not touch what it inherited, not even to look a handle up.
+    fn admit(self) -> Result {
+        /// Parts of the names of the functions that need nothing of it.
+        const HARMLESS: [&str; 5] =
+            ["GetError", "LastError", "GetVersion", "ProcAddress", "DriverEntryPoint"];
+        /// The same for those that the loader and `exit` call, with no word from the program.
+        const UNASKED: [&str; 2] = ["__cudaRegister", "__cudaUnregister"];
+        let is_among = |parts: &[&str]| parts.iter().any(|part| self.name.contains(part));
+        if !Platform::is_inherited() || is_among(&HARMLESS) {
+            Ok(())
+        } else if is_among(&UNASKED) {
+            Err(Status::InitializationError.into())
+        } else {
+            Platform::check_not_inherited()
+        }
     }
 
     /// Tells of an error, and returns the status that the program gets.

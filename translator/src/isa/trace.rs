@@ -5,6 +5,7 @@
 //! arithmetic. Only the steps that the results need are emitted.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
@@ -19,7 +20,8 @@ enum Step {
 }
 
 thread_local! {
-    static TRACE: RefCell<Vec<Step>> = const { RefCell::new(Vec::new()) };
+    // It has no destructor, because a program's exit handlers may launch a new kernel.
+    static TRACE: RefCell<ManuallyDrop<Vec<Step>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 fn record(ty: Scalar, step: Step) -> Bits {
@@ -44,14 +46,14 @@ pub fn lower(
     args: &[Value],
     meaning: impl FnOnce(&mut [Bits]) -> SmallVec<[Bits; 2]>,
 ) -> Option<Values> {
-    TRACE.set(args.iter().copied().map(Step::Argument).collect());
+    TRACE.with_borrow_mut(|trace| **trace = args.iter().copied().map(Step::Argument).collect());
     // A value that is passed twice is one step, so that a meaning can tell.
     let read = |&arg: &Value| match (b.ty(arg).scalar, b.func.constant(arg)) {
         (ty, Some(bits)) => Bits::new(ty, bits),
         (ty, None) => Bits::traced(ty, args.iter().take_while(|&&other| other != arg).count()),
     };
     let results = meaning(&mut args.iter().map(read).collect::<SmallVec<[Bits; 5]>>());
-    let trace = TRACE.take();
+    let trace = ManuallyDrop::into_inner(TRACE.take());
     let needed = needed_steps(&trace, &results)?;
 
     let mut values = vec![None; trace.len()];

@@ -88,7 +88,8 @@ impl Batch {
             static BUFFERS: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) };
         }
         // They are taken out, not borrowed, because a bad address never returns from here.
-        let mut buffers = BUFFERS.take();
+        // A thread that waits for a kernel in an exit handler has none left.
+        let mut buffers = BUFFERS.try_with(Cell::take).unwrap_or_default();
         buffers.resize_with(buffers.len().max(self.buffers), || Buffer([[0; _]; _]));
         for step in &self.steps {
             let (before, rest) = buffers.split_at_mut(step.buffer);
@@ -104,7 +105,7 @@ impl Batch {
             result[..WARP as usize]
                 .copy_from_slice(&source.find(args, |index| &buffers[index])[..WARP as usize]);
         }
-        BUFFERS.set(buffers);
+        _ = BUFFERS.try_with(|kept| kept.set(buffers));
     }
 }
 
