@@ -9,3 +9,8 @@ extern "C" int run(void) {
     cudaMemcpyFromSymbol(&value, counter, sizeof value);
     return value;
 }
+
+__global__ void copy_counter(int *out) { *out = counter; }
+
+// It returns without waiting.
+extern "C" void start(int *out) { copy_counter<<<1, 1>>>(out); }
