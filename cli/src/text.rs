@@ -12,17 +12,57 @@ pub fn printable(text: impl Display) -> String {
     shown
 }
 
-/// Shortens what is too long for a line, such as the name of a Thrust kernel, in its middle. The
-/// tags with which Numba fills its names go first.
-pub fn abridged(text: &str) -> String {
-    const START: usize = 70;
-    const END: usize = 29;
-    let mut parts = text.split("[abi:");
+/// The most characters that a name or a quotation is shown with.
+const WIDTH: usize = 100;
+
+/// Cuts off what is too long for a line.
+pub fn clipped(text: &str) -> String {
+    match text.char_indices().nth(WIDTH) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A kernel's declaration without the tags that Numba fills it with. If it is still too long, as
+/// Thrust's are, it loses what is in its brackets, and then its outer namespaces.
+pub fn abridged(declaration: &str) -> String {
+    let mut parts = declaration.split("[abi:");
     let first = parts.next().unwrap_or_default();
     let rest = parts.map(|part| part.split_once(']').map_or(part, |(_, after)| after));
-    let mut kept: Vec<_> = [first].into_iter().chain(rest).flat_map(str::chars).collect();
-    if kept.len() > START + 1 + END {
-        kept.splice(START..kept.len() - END, ['…']);
+    let plain: String = [first].into_iter().chain(rest).collect();
+    if plain.len() <= WIDTH {
+        return plain;
     }
-    kept.into_iter().collect()
+    let outline = outline(&plain);
+    let starts = outline.match_indices("::").map(|(at, _)| format!("…{}", &outline[at..]));
+    let mut shorter = [outline.clone()].into_iter().chain(starts);
+    shorter.find(|name| name.chars().count() <= WIDTH).unwrap_or_else(|| clipped(&outline))
+}
+
+/// `f<…>(…)`
+fn outline(declaration: &str) -> String {
+    let (mut outline, mut depth) = (String::new(), 0_u32);
+    for c in declaration.chars() {
+        depth = depth.saturating_sub(matches!(c, '>' | ')').into());
+        let opens = matches!(c, '<' | '(');
+        if depth == 0 {
+            outline.extend([c].into_iter().chain(opens.then_some('…')));
+        }
+        depth += u32::from(opens);
+    }
+    outline
+}
+
+#[cfg(test)]
+mod tests {
+    use super::abridged;
+
+    #[test]
+    fn a_long_name_keeps_the_part_that_names_the_kernel() {
+        let long = "x".repeat(100);
+        assert_eq!(abridged("add[abi:v1][abi:cw51](float*)"), "add(float*)");
+        assert_eq!(abridged(&format!("void a::f<b<{long}>, (c)1>(d)")), "void a::f<…>(…)");
+        assert_eq!(abridged(&format!("void {long}::detail::f(int)")), "…::detail::f(…)");
+        assert_eq!(abridged(&"é".repeat(200)), "é".repeat(100) + "…");
+    }
 }

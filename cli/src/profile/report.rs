@@ -7,10 +7,11 @@ use indicatif::HumanBytes;
 
 use super::summary::{Compilation, Kernel, Remark, Runs, Summary, Transfer};
 use crate::source;
-use crate::text::{abridged, printable};
+use crate::text::{abridged, clipped, printable};
 use crate::units::{count, time};
 
-/// How many of a kernel's remarks are shown, unless all are wanted.
+/// How many kernels' remarks are shown, and how many of each, unless all are wanted.
+const KERNELS: usize = 5;
 const REMARKS: usize = 5;
 
 pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Result<()> {
@@ -29,13 +30,16 @@ pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Resu
     table(heads, kernels.iter().map(|kernel| kernel_row(kernel, total, name(kernel))), out)?;
     table(["Time", "Count", "Size", "Rate", "Transfer"], transfers.iter().map(transfer_row), out)?;
 
-    for kernel in kernels.iter().filter(|it| it.runs.count > 0 && !it.remarks.is_empty()) {
+    let remarked = || kernels.iter().filter(|it| it.runs.count > 0 && !it.remarks.is_empty());
+    let [most_kernels, most] = if in_full { [usize::MAX; 2] } else { [KERNELS, REMARKS] };
+    let mut unshown: usize = remarked().map(|kernel| kernel.remarks.len()).sum();
+    for kernel in remarked().take(most_kernels) {
         writeln!(out, "\n{}", name(kernel))?;
-        let shown = if in_full { usize::MAX } else { REMARKS };
-        kernel.remarks.iter().take(shown).try_for_each(|it| remark(it, out))?;
-        if let more @ 1.. = kernel.remarks.len().saturating_sub(shown) {
-            writeln!(out, "  and {more} more, which --all shows")?;
-        }
+        kernel.remarks.iter().take(most).try_for_each(|it| remark(it, out))?;
+        unshown -= kernel.remarks.len().min(most);
+    }
+    if unshown > 0 {
+        writeln!(out, "\n--all shows {}", count(unshown as u64, "more remark", "more remarks"))?;
     }
     Ok(())
 }
@@ -103,5 +107,5 @@ fn remark(remark: &Remark, out: &mut impl Write) -> io::Result<()> {
     let within = if *loop_depth > 0 && !kind.ends_with("loop") { " in a loop" } else { "" };
     writeln!(out, "  {}", printable(format_args!("{place}: {kind}{within}: {message}")))?;
     let text = text.filter(|text| !text.is_empty());
-    text.map_or(Ok(()), |text| writeln!(out, "      {}", printable(abridged(&text))))
+    text.map_or(Ok(()), |text| writeln!(out, "      {}", printable(clipped(&text))))
 }

@@ -166,7 +166,10 @@ impl Lowering<'_> {
             let zero = this.word(0);
             this.store_parts(to, 4, &vec![zero; words]);
             let some = this.b.compare(Cond::Ne, limit, zero);
-            this.when(some, |this| this.copy_bytes(to, from, limit));
+            this.when(some, |this| {
+                this.b.func[this.b.block].cold = true;
+                this.copy_bytes(to, from, limit);
+            });
         });
         Ok(())
     }

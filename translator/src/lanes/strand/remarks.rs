@@ -25,10 +25,11 @@ impl Strand<'_> {
         }
     }
 
-    /// A run of tensor-core instructions is known by its first.
+    /// A batch of tensor-core instructions is known by its first, which follows a semicolon.
     pub(super) fn remark_on_routine(&mut self, routine: Routine) {
-        let name = self.source.routines[routine].name.split_whitespace().next();
-        self.remark(Obstacle::Routine(name.unwrap_or_default().into()));
+        let name = &self.source.routines[routine].name;
+        let first = name.split_once(';').map_or(&**name, |(_, steps)| steps).split(' ').next();
+        self.remark(Obstacle::Routine(first.unwrap_or_default().into()));
     }
 
     pub(super) fn remark_on_arithmetic(&mut self, inst: &InstData) {
