@@ -6,13 +6,18 @@ use std::path::Path;
 use rouge_ptx::{LoadError, Module, image};
 
 use crate::Result;
-use crate::text::printable;
+use crate::text::about;
 
 /// Each module in a file, or why it cannot be loaded. A file with none is an error.
-pub fn modules(path: &Path) -> Result<Vec<std::result::Result<Module, LoadError>>> {
+pub fn modules(path: &Path) -> Result<Vec<Result<Module, LoadError>>> {
     let load = || -> Result<_> {
-        let modules = image::load_file(&image::read(File::open(path)?)?)?;
+        let modules = match image::load_file(&image::read(File::open(path)?)?) {
+            Err(_) if path.extension().is_some_and(|it| it == "cu") => {
+                return Err("this is source; build it first, as with `nvcc -ptx`".into());
+            }
+            loaded => loaded?,
+        };
         if modules.is_empty() { Err("it holds no CUDA code".into()) } else { Ok(modules) }
     };
-    Ok(load().map_err(|error| format!("{}: {error}", printable(path.display())))?)
+    Ok(load().map_err(about(path))?)
 }

@@ -50,7 +50,7 @@ impl Inspect {
     }
 }
 
-fn prepare(module: std::result::Result<Module, rouge_ptx::LoadError>) -> Result<Program> {
+fn prepare(module: Result<Module, rouge_ptx::LoadError>) -> Result<Program> {
     Ok(Program::new(module?)?)
 }
 

@@ -4,11 +4,16 @@ use std::path::PathBuf;
 
 use crate::Result;
 
-/// Its real path. It lies beside the command, as in a build, or in `../lib`, as when installed.
+/// From the command's folder: where a build has it, where an installation does, and `lib`.
+const FOLDERS: [&str; 3] = [".", "../libexec/rouge", "../lib"];
+
+/// Its real path.
 pub fn find() -> Result<PathBuf> {
     let command = std::env::current_exe()?;
-    let places = ["librouge.so", "../lib/librouge.so"].map(|path| command.with_file_name(path));
-    let found = places.iter().find_map(|path| path.canonicalize().ok());
-    let [beside, installed] = places.each_ref().map(|path| path.display());
-    Ok(found.ok_or_else(|| format!("cannot find {beside} or {installed}"))?)
+    let mut places = FOLDERS.iter().map(|it| command.with_file_name(it).join("librouge.so"));
+    let missing = || {
+        let (command, installed) = (command.display(), FOLDERS[1]);
+        format!("librouge.so is neither beside {command} nor in {installed} from there")
+    };
+    Ok(places.find_map(|path| path.canonicalize().ok()).ok_or_else(missing)?)
 }

@@ -1,8 +1,8 @@
-//! The `rouge` command. Each subcommand has a file, with its arguments and a `run` method.
+//! The `rouge` command. Each subcommand has a module, with its arguments and a `run` method.
 
 mod cache;
 mod compile;
-mod driver;
+mod completions;
 mod info;
 mod input;
 mod inspect;
@@ -12,18 +12,25 @@ mod run;
 mod source;
 mod text;
 mod units;
-mod warm;
 
-use std::io;
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+const EXAMPLE: &str = "\
+Example:
+  nvcc app.cu -o app && rouge run -- ./app
+
+Settings are variables, such as ROUGE_LOG=info, ROUGE_THREADS=4 and ROUGE_DEVICES=cpu.";
 
 /// Runs CUDA programs on the CPU
 #[derive(Parser)]
-#[command(name = "rouge", version)]
+#[command(name = "rouge", version, after_help = EXAMPLE)]
 enum Command {
     Run(run::Run),
     Profile(profile::Profile),
@@ -32,21 +39,44 @@ enum Command {
     Compile(compile::Compile),
     #[command(subcommand)]
     Cache(cache::Cache),
-    /// Compiles for a program that Rouge is loaded into
-    #[command(name = rouge_llvm::SUBCOMMAND, hide = true)]
-    LlvmHelper,
+    Completions(completions::Completions),
+}
+
+impl Command {
+    /// Exits if the arguments are wrong, or ask for help.
+    fn from_arguments() -> Command {
+        Command::try_parse().unwrap_or_else(|mut error| {
+            if let Some(word) = std::env::args_os().nth(1)
+                && error.kind() == ErrorKind::InvalidSubcommand
+                && (Path::new(&word).is_file() || word.as_encoded_bytes().starts_with(b"python"))
+            {
+                let tip =
+                    format!("to run it, use 'rouge run -- {}'", text::printable(word.display()));
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
+    fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        match self {
+            Command::Run(command) => command.run(),
+            Command::Profile(command) => command.run(),
+            Command::Info(command) => command.run(out),
+            Command::Inspect(command) => command.run(out),
+            Command::Compile(command) => command.run(out),
+            Command::Cache(command) => command.run(out),
+            Command::Completions(command) => command.run(out),
+        }
+    }
 }
 
 fn main() -> ExitCode {
-    let out = &mut io::stdout();
-    let result = match Command::parse() {
-        Command::Run(command) => command.run(),
-        Command::Profile(command) => command.run(),
-        Command::Info(command) => command.run(out),
-        Command::Inspect(command) => command.run(out),
-        Command::Compile(command) => command.run(out),
-        Command::Cache(command) => command.run(out),
-        Command::LlvmHelper => rouge_llvm::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    // The library starts this program as its helper. No person does, so it is in no list of words.
+    let result = if std::env::args_os().nth(1).is_some_and(|word| word == rouge_llvm::SUBCOMMAND) {
+        rouge_llvm::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into)
+    } else {
+        Command::from_arguments().run(&mut io::stdout())
     };
     result.unwrap_or_else(|error| {
         // A reader such as `head` may leave early, and wants no complaint about it.

@@ -1,6 +1,7 @@
-//! Text that came from a program, such as a kernel's name or a path, made safe for a terminal.
+//! Text that came from a program, such as a kernel's name or a path, made fit for a terminal.
 
 use std::fmt::Display;
+use std::path::Path;
 
 /// Writes control characters, and those that reorder a line, as escapes.
 pub fn printable(text: impl Display) -> String {
@@ -10,6 +11,11 @@ pub fn printable(text: impl Display) -> String {
         if c.is_control() || reorders(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
+}
+
+/// Makes an error name its file.
+pub fn about<E: Display>(path: &Path) -> impl Fn(E) -> String {
+    move |error| format!("{}: {error}", printable(path.display()))
 }
 
 /// The most characters that a name or a quotation is shown with.

@@ -54,7 +54,8 @@ impl Rouge {
         command
     }
 
-    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+    /// `program`, with these settings but no preload.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
             let is_ours = name.as_encoded_bytes().starts_with(b"ROUGE_");

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use rouge_tests::{Program, Rouge, Run, cli, library};
+use rouge_tests::{Program, Rouge, Run, cli, has_llvm, library};
 
 /// `rouge run -- sh -c script`, with none of the variables that `run` touches set.
 fn shell(rouge: &Rouge, script: &str) -> Command {
@@ -34,6 +34,38 @@ fn run_passes_on_arguments_statuses_and_signals() {
     assert_eq!(missing.status.code(), Some(127));
     assert!(missing.stderr.contains("no-such-program"));
     assert_eq!(rouge.cli(["run"]).arg(rouge.file("data", "")).finishes().status.code(), Some(126));
+}
+
+#[test]
+fn a_likely_slip_gets_its_cure() {
+    let rouge = Rouge::new();
+    ["app", "app.cu", "app.py"].into_iter().for_each(|name| _ = rouge.file(name, "#include <x>"));
+    let slips = [
+        ("./app", "use 'rouge run -- ./app'"),
+        ("run app", "is ./app"),
+        ("run ./app.cu", "with nvcc"),
+        ("run app.py", "`python app.py`"),
+        ("run A=1 true", "put A=1 before"),
+        ("inspect app.cu", "`nvcc -ptx`"),
+    ];
+    for (words, cure) in slips {
+        let output = rouge.cli(words.split(' ')).current_dir(rouge.home()).finishes();
+        assert!(!output.status.success() && output.stderr.contains(cure), "{output:?}");
+    }
+}
+
+#[test]
+fn an_objects_header_replaces_only_an_earlier_one() {
+    let (rouge, program) = (Rouge::new(), Program::at("samples/vector_add.cu").build());
+    let compile = |object| {
+        let mut command = rouge.cli(["compile", "--emit", "obj", "-o", object]);
+        command.arg(&program).current_dir(rouge.home()).finishes().status.success()
+    };
+    if has_llvm() {
+        let own = rouge.file("mine.h", "int mine;");
+        assert_eq!(["new.o", "new.o", "mine.o", "x.h"].map(compile), [true, true, false, false]);
+        assert_eq!(fs::read(own).unwrap(), b"int mine;");
+    }
 }
 
 #[test]
@@ -71,8 +103,8 @@ fn run_works_from_an_installation_with_a_space_in_its_path() {
         Command::new("cp").arg(file).arg(prefix.join(folder)).succeeds();
     }
     let program = Program::at("samples/vector_add.cu").build();
-    let mut command = rouge.preload(prefix.join("bin/rouge"));
-    command.env_remove("LD_PRELOAD").env("TMPDIR", rouge.home()).arg("run").arg(program);
+    let mut command = rouge.command(prefix.join("bin/rouge"));
+    command.env("TMPDIR", rouge.home()).arg("run").arg(program);
     assert_eq!(command.succeeds().stderr, "");
 }
 

@@ -120,12 +120,16 @@ fn the_commands_status_is_passed_on_and_nothing_is_left() {
     let Output { status, stdout, stderr } = shell(&rouge, script).finishes();
     assert_eq!(status.code(), Some(42));
     assert!(stdout.starts_with('/') && !fs::exists(stdout.trim()).unwrap(), "{stdout}");
-    assert!(stderr.starts_with("rouge profile: 0 launches"), "{stderr}");
-    assert_eq!(rouge.cli(["profile", "no-such-program"]).finishes().status.code(), Some(127));
+    assert!(stderr.starts_with("rouge profile: no kernel was launched"), "{stderr}");
+    let missing = rouge.cli(["profile", "no-such-program"]).finishes();
+    assert_eq!((missing.status.code(), missing.stderr.lines().count()), (Some(127), 1));
     assert!(Profile::of(&rouge, |command| command.arg("true")).events.is_empty());
 
     let refused = rouge.cli(["profile", "--trace", "/no/such/file", "echo", "ran"]).finishes();
     assert!(refused.stdout.is_empty() && refused.stderr.contains("/no/such/file"), "{refused:?}");
+    let program = rouge.file("app", "#!/bin/sh");
+    let mistaken = rouge.cli(["profile", "--trace"]).arg(&program).arg("true").finishes();
+    assert!(!mistaken.status.success() && fs::read(program).unwrap() == b"#!/bin/sh");
 }
 
 #[test]
@@ -133,5 +137,5 @@ fn a_signal_reaches_the_command_and_does_not_cost_the_report() {
     let wait = "i=0; while [ $((i += 1)) -lt 600 ]; do sleep 0.1; done";
     let script = format!("trap 'exit 7' TERM; (kill -TERM $PPID); {wait}");
     let output = shell(&Rouge::new(), &script).process_group(0).finishes();
-    assert!(output.status.code() == Some(7) && output.stderr.contains("launches"), "{output:?}");
+    assert!(output.status.code() == Some(7) && output.stderr.contains("no kernel"), "{output:?}");
 }

@@ -8,7 +8,7 @@ mod summary;
 mod trace;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -19,6 +19,7 @@ use self::summary::{Summary, Tally};
 use self::trace::Trace;
 use crate::Result;
 use crate::run::{Run, Watched, end_as};
+use crate::text::about;
 
 /// Run a command, and show each kernel's time and what kept it from running faster
 ///
@@ -51,19 +52,18 @@ impl Profile {
         let watched = self.run.watch(&JOURNAL, |command| {
             command.env(TRACE_VARIABLE, if trace.is_some() { "1" } else { "" });
         })?;
-        let span = start..profile::now();
+        let (span, status) = (start..profile::now(), watched.status);
         let trace = trace.map(|file| Trace::new(BufWriter::new(file), span.clone()));
-        let reported =
-            read(&watched, span.end - span.start, trace).and_then(|summary| match output {
-                Some(file) => self.write(&summary, file),
-                None => self.write(&summary, io::stderr()),
-            });
-        let status = watched.status;
+        let reported = read(&watched, span.end - span.start, trace).and_then(|it| match output {
+            Some(file) => self.write(&it, file),
+            None if watched.has_started => self.write(&it, io::stderr()),
+            None => Ok(()),
+        });
         drop(watched);
-        match reported {
-            Err(error) if status.success() => Err(format!("the profile is lost: {error}").into()),
-            _ => Ok(end_as(status)),
+        if let Err(error) = &reported {
+            _ = writeln!(io::stderr(), "rouge: cannot write the profile: {error}");
         }
+        Ok(if reported.is_err() && status.success() { ExitCode::FAILURE } else { end_as(status) })
     }
 
     fn write(&self, summary: &Summary, out: impl Write) -> io::Result<()> {
@@ -78,8 +78,16 @@ impl Profile {
     }
 }
 
+/// `rouge profile --trace ./app input` must not cost the program.
 fn create(path: &Path) -> Result<File> {
-    Ok(File::create(path).map_err(|error| format!("{}: {error}", path.display()))?)
+    let mut start = Vec::new();
+    if path.is_file() {
+        _ = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    }
+    if start == b"\x7fELF" || start.starts_with(b"#!") {
+        return Err(about(path)("this is a program, and no place for a profile").into());
+    }
+    Ok(File::create(path).map_err(about(path))?)
 }
 
 /// Notes come first, since they say what the numbers in records mean.

@@ -19,7 +19,12 @@ pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Resu
     let name = |it: &Kernel| printable(if in_full { it.name.clone() } else { abridged(&it.name) });
     let total: Duration = kernels.iter().map(|kernel| kernel.runs.time).sum();
     let launches = count(kernels.iter().map(|it| it.runs.count).sum(), "launch", "launches");
-    writeln!(out, "rouge profile: {launches} took {} in a run of {}", time(total), time(*elapsed))?;
+    let work = if kernels.is_empty() {
+        "no kernel was launched".into()
+    } else {
+        format!("{launches} took {}", time(total))
+    };
+    writeln!(out, "rouge profile: {work} in a run of {}", time(*elapsed))?;
     if let Compilation { compiled: 1.., .. } | Compilation { cached: 1.., .. } = compilation {
         let compiled = count(compilation.compiled, "compilation", "compilations");
         let cached = count(compilation.cached, "hit", "hits");

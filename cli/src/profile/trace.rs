@@ -21,10 +21,18 @@ pub struct Trace<W> {
     events: u64,
     /// When the command ran.
     span: Range<Duration>,
-    /// By the activity's number: its category and its name.
-    activities: HashMap<u64, (&'static str, String)>,
+    /// By the activity's number, with its name.
+    activities: HashMap<u64, (Kind, String)>,
     processes: HashMap<u32, Process>,
     threads: u32,
+}
+
+/// An activity without its name.
+#[derive(Clone, Copy)]
+enum Kind {
+    Kernel,
+    Graph,
+    Transfer(&'static str),
 }
 
 #[derive(Default)]
@@ -84,13 +92,13 @@ impl<W: Write> Trace<W> {
         match note {
             Note::Program(name) => self.label("process_name", process, 0, name)?,
             Note::Activity(number, activity) => {
-                let category = match activity {
-                    Activity::Kernel(_) => "kernel",
-                    Activity::Graph => "graph",
-                    Activity::Copy { .. } => "copy",
-                    Activity::Fill => "fill",
+                let kind = match activity {
+                    Activity::Kernel(_) => Kind::Kernel,
+                    Activity::Graph => Kind::Graph,
+                    Activity::Copy { .. } => Kind::Transfer("copy"),
+                    Activity::Fill => Kind::Transfer("fill"),
                 };
-                self.activities.insert(*number, (category, abridged(&name(activity))));
+                self.activities.insert(*number, (kind, abridged(&name(activity))));
             }
             Note::DefaultStream(stream) => {
                 self.processes.entry(process).or_default().default_streams.insert(*stream);
@@ -109,19 +117,23 @@ impl<W: Write> Trace<W> {
 
     /// A run that never ended reaches to the end of the trace.
     pub fn add(&mut self, record: &Record) -> io::Result<()> {
-        let Some((cat, name)) = self.activities.get(&record.activity).cloned() else {
+        let Some((kind, name)) = self.activities.get(&record.activity).cloned() else {
             return Ok(());
         };
         let mut args = Args { unfinished: record.ended == 0, ..Args::default() };
-        match cat {
-            "kernel" => {
+        let cat = match kind {
+            Kind::Kernel => {
                 let tiers: Vec<_> = record.executors.iter().copied().map(tier).collect();
                 (args.grid, args.block) = (Some(record.size.grid), Some(record.size.block));
                 args.tier = Some(tiers.join("+"));
+                "kernel"
             }
-            "graph" => {}
-            _ => args.bytes = Some(record.size.bytes),
-        }
+            Kind::Graph => "graph",
+            Kind::Transfer(category) => {
+                args.bytes = Some(record.size.bytes);
+                category
+            }
+        };
         let end = if args.unfinished { self.span.end } else { record.start + record.time };
         let event = Event { name: &name, cat, pid: record.process, args, ..Event::default() };
         self.slice(event, Some(record.stream), record.start..end)

@@ -3,6 +3,7 @@
 //! The command takes this process's place, so its signals, streams and exit status are its own.
 //! Lists in the environment are added to, and a variable that the user has set is left alone.
 
+mod failure;
 mod links;
 mod signals;
 mod toolkit;
@@ -10,19 +11,23 @@ mod watch;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
+use self::failure::cannot_run;
 pub use self::signals::end_as;
 pub use self::watch::Watched;
 use crate::{Result, library};
 
 /// Run a command with Rouge as its CUDA driver
+///
+/// This preloads librouge.so for the command and its children, and sets what clients such as CuPy
+/// and Triton need to find it. The exit status is the command's.
 #[derive(clap::Args)]
 pub struct Run {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
@@ -58,13 +63,6 @@ impl Run {
         command.envs(client_switches().filter(|(name, _)| env::var_os(name).is_none()));
         Ok(command)
     }
-}
-
-/// Says why a command did not start, and gives the status that a shell would.
-fn cannot_run(command: &Command, error: &io::Error) -> ExitStatus {
-    eprintln!("rouge: cannot run {}: {error}", command.get_program().display());
-    let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-    ExitStatus::from_raw(libc::W_EXITCODE(code, 0))
 }
 
 /// What makes clients hand over PTX, find their toolkit, and keep off the network.

@@ -21,6 +21,8 @@ use crate::Result;
 pub struct Watched {
     /// How it ended. See [`end_as`](super::end_as).
     pub status: ExitStatus,
+    /// If it did not start, the reason has been given.
+    pub has_started: bool,
     folder: TempDir,
 }
 
@@ -29,14 +31,15 @@ impl Run {
     pub fn watch(&self, journal: &Journal, adjust: impl FnOnce(&mut Command)) -> Result<Watched> {
         let mut command = self.prepare()?;
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("rouge-").permissions(private).tempdir()?;
+        let folder = tempfile::Builder::new().prefix("rouge-").permissions(private).tempdir();
+        let folder = folder.map_err(|error| format!("cannot make a folder in TMPDIR: {error}"))?;
         adjust(command.env(journal.variable(), folder.path()));
         let relay = Relay::new(&mut command);
-        let status = match command.spawn() {
-            Ok(mut child) => relay.until_end_of(&mut child)?,
-            Err(error) => cannot_run(&command, &error),
+        let (status, has_started) = match command.spawn() {
+            Ok(mut child) => (relay.until_end_of(&mut child)?, true),
+            Err(error) => (cannot_run(&command, &error), false),
         };
-        Ok(Watched { status, folder })
+        Ok(Watched { status, has_started, folder })
     }
 }
 

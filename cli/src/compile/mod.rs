@@ -1,25 +1,29 @@
 //! `rouge compile`: a file's kernels at any stage of translation, for any target.
 
+mod selection;
+mod target;
+
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rouge_llvm::{Job, Library, Output};
-use rouge_ptx::{FunctionId, Module, display};
-use rouge_translator::abi::MAX_THREADS;
+use rouge_ptx::FunctionId;
 use rouge_translator::backend::llvm::{Cpu, Gpu, Standalone, restore_header};
 use rouge_translator::backend::{self, Options};
 use rouge_translator::front::Program;
 
-use crate::text::printable;
-use crate::{Result, input};
+use self::selection::Selection;
+use self::target::{Target, parse_block};
+use crate::Result;
+use crate::text::about;
 
 /// Compile the kernels in a file, for this machine or another
 #[derive(clap::Args)]
 pub struct Compile {
-    /// A program, a shared library, an object file, a fatbin, a cubin or PTX
-    file: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
     /// What to write
     #[arg(long, value_enum, default_value = "asm")]
     emit: Emit,
@@ -27,9 +31,6 @@ pub struct Compile {
     /// mips64el, nvptx64 or amdgcn
     #[arg(long, value_name = "TRIPLE", default_value = "host", value_parser = Target::parse)]
     target: Target,
-    /// Only the kernels with this name, mangled or not
-    #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
     /// Make CPU code that is faster, but runs blocks of this shape only
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block)]
     block: Option<[u32; 3]>,
@@ -56,44 +57,13 @@ enum Emit {
     Header,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    Cpu(Cpu),
-    Gpu(Gpu),
-}
-
-impl Target {
-    fn parse(triple: &str) -> std::result::Result<Target, &'static str> {
-        let named = |name| Cpu::named(name).map(Target::Cpu).or(Gpu::named(name).map(Target::Gpu));
-        let architecture = triple.split('-').next().unwrap_or_default();
-        let target = match triple {
-            "host" => Cpu::host().map(Target::Cpu),
-            _ => named(triple).or_else(|| named(architecture)),
-        };
-        target.ok_or(
-            "the targets are host, x86_64, x86-64-v2 to -v4, aarch64, riscv64, mips64el, nvptx64 \
-             and amdgcn",
-        )
-    }
-}
-
-fn parse_block(text: &str) -> std::result::Result<[u32; 3], String> {
-    let mut sizes = text.split([',', 'x']).map(|size| size.parse().unwrap_or(0));
-    let block = [(); 3].map(|()| sizes.next().unwrap_or(1));
-    let threads = block.into_iter().fold(1, u32::saturating_mul);
-    let is_valid = sizes.next().is_none() && (1..=MAX_THREADS).contains(&threads);
-    is_valid
-        .then_some(block)
-        .ok_or(format!("a block has 1 to {MAX_THREADS} threads, on up to 3 axes"))
-}
-
 impl Compile {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         if self.emit == Emit::Obj && self.output.is_none() && io::stdout().is_terminal() {
             return Err("an object is not for a terminal: name a file with -o".into());
         }
-        let program = Program::new(self.module()?)?;
-        let kernels = self.kernels_of(program.module());
+        let program = Program::new(self.selection.module()?)?;
+        let kernels = self.selection.kernels_of(program.module());
         let bytes = match (self.emit, self.target) {
             (Emit::Ptx, target) if target != Target::Gpu(Gpu::Nvptx) => {
                 program.module().sources().collect::<String>().into()
@@ -107,39 +77,6 @@ impl Compile {
             None => out.write_all(&bytes)?,
         }
         Ok(ExitCode::SUCCESS)
-    }
-
-    /// The modules that have a wanted kernel, as one.
-    fn module(&self) -> Result<Module> {
-        let (mut wanted, mut failure) = (Vec::<Module>::new(), None);
-        for module in input::modules(&self.file)? {
-            // A program may hold a kernel more than once.
-            let is_known = |name| wanted.iter().any(|earlier| earlier.function(name).is_some());
-            match module {
-                Ok(module)
-                    if self.kernels_of(&module).iter().all(|&id| is_known(&module[id].name)) => {}
-                Ok(module) => wanted.push(module),
-                Err(error) => failure = Some(error),
-            }
-        }
-        let file = printable(self.file.display());
-        match (failure, &self.kernel, wanted.len()) {
-            (Some(error), None, _) | (Some(error), _, 0) => Err(format!("{file}: {error}").into()),
-            (_, Some(name), 0) => {
-                Err(format!("{file} has no kernel `{name}`; `rouge inspect` lists them").into())
-            }
-            (_, None, 0) => Err(format!("{file} has no kernels").into()),
-            (_, _, 1) => Ok(wanted.remove(0)),
-            _ => rouge_ptx::link_partial(&wanted).map_err(|error| {
-                format!("{file}: its modules clash ({error}); pick one with --kernel").into()
-            }),
-        }
-    }
-
-    fn kernels_of(&self, module: &Module) -> Vec<FunctionId> {
-        let is_wanted =
-            |name: &str| self.kernel.as_ref().is_none_or(|wanted| goes_by(name, wanted));
-        module.kernels().filter(|(_, kernel)| is_wanted(&kernel.name)).map(|(id, _)| id).collect()
     }
 
     fn options(&self) -> Options {
@@ -171,9 +108,7 @@ impl Compile {
             Emit::Obj => {
                 let header = standalone.header()?;
                 let object = self.finish(standalone.job(Output::Object)?)?;
-                if let Some(path) = &self.output {
-                    write(&path.with_extension("h"), header.as_bytes())?;
-                }
+                self.output.iter().try_for_each(|path| write_header(path, &header))?;
                 object
             }
             _ => self.finish(standalone.job(Output::Assembly)?)?,
@@ -216,15 +151,17 @@ impl Compile {
     }
 }
 
-/// Whether `wanted` is a kernel's symbol, or its name in the source with or without the rest of its
-/// declaration.
-fn goes_by(symbol: &str, wanted: &str) -> bool {
-    let declaration = display::declaration(symbol);
-    let declaration = declaration.trim_start_matches("void ");
-    let rest = declaration.strip_prefix(wanted.trim_start_matches("void "));
-    symbol == wanted || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    Ok(fs::write(path, bytes).map_err(about(path))?)
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    Ok(fs::write(path, bytes).map_err(|error| format!("{}: {error}", printable(path.display())))?)
+/// Nobody named this file, so it may replace only an earlier header of its kind.
+fn write_header(object: &Path, header: &str) -> Result<()> {
+    let path = object.with_extension("h");
+    let opening = header.lines().next().unwrap_or_default().as_bytes();
+    if path == object || fs::read(&path).is_ok_and(|old| !old.starts_with(opening)) {
+        let cause = "the object's header would replace this file; give -o another name";
+        return Err(about(&path)(cause).into());
+    }
+    write(&path, header.as_bytes())
 }

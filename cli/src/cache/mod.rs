@@ -1,14 +1,17 @@
 //! `rouge cache`: looks after the cache of compiled kernels.
 
+mod warm;
+
 use std::io::Write;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
 use rouge_cache::{Config, Usage};
 
+use self::warm::Warm;
 use crate::Result;
+use crate::text::about;
 use crate::units::count;
-use crate::warm::Warm;
 
 /// Look at, empty or fill the cache of compiled kernels
 #[derive(clap::Subcommand)]
@@ -25,8 +28,9 @@ impl Cache {
         let cache = rouge_cache::Cache::new(Config::from_env()?);
         let Config { folder, limit } = cache.config();
         let folder = folder.as_ref().ok_or("there is no cache: set ROUGE_CACHE_DIR or HOME")?;
-        let in_folder = |error| format!("{}: {error}", folder.display());
+        let in_folder = about(folder);
         match self {
+            Cache::Warm(_) if *limit == 0 => return Err("ROUGE_CACHE_SIZE is 0: no cache".into()),
             Cache::Warm(command) => return command.run(out),
             Cache::Stats => {
                 let Usage { entries, bytes } = cache.usage().map_err(in_folder)?;

@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use rouge_device::config::{Config, Tier};
-use rouge_device::{Compiler, Library};
+use rouge_device::{Compiler, Kernel, Library};
 
 use crate::units::count;
 use crate::{Result, input};
@@ -43,7 +44,7 @@ impl Warm {
 
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?;
         let progress = ProgressBar::new(kernels.len() as u64).with_style(style);
-        let warm = |kernel: &std::sync::Arc<rouge_device::Kernel>| {
+        let warm = |kernel: &Arc<Kernel>| {
             progress.set_message(kernel.to_string());
             let result = compiler.warm(kernel, with_llvm);
             progress.inc(1);

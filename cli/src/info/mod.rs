@@ -1,5 +1,7 @@
 //! `rouge info`: what a program would get on this machine, with these settings.
 
+mod driver;
+
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
@@ -11,17 +13,26 @@ use rouge_device::config::Config;
 use rouge_device::gpu;
 
 use crate::units::count;
-use crate::{Result, driver, library};
+use crate::{Result, library};
 
 /// Show the devices, compilers and cache that a program would get here
 #[derive(clap::Args)]
-pub struct Info {}
+pub struct Info {
+    /// Print only the path of librouge.so, for LD_PRELOAD
+    #[arg(long)]
+    library: bool,
+}
 
 impl Info {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let library = library::find()?;
+        if self.library {
+            out.write_all(&[library.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let mut show =
             |name: &str, value: &dyn Display| writeln!(out, "{:<11}{value}", format!("{name}:"));
-        let (config, cache, library) = (Config::from_env()?, cache()?, library::find()?);
+        let (config, cache) = (Config::from_env()?, cache()?);
         show("version", &env!("CARGO_PKG_VERSION"))?;
         show("library", &library.display())?;
         if let Some(driver) = gpu::choose_driver(&config.devices)? {
