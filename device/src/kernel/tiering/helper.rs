@@ -6,10 +6,12 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// It lies beside the library, as in a build, or in `../bin`, as when installed.
+/// It lies beside the library, as in a build, or else in the `bin` of the library's prefix.
 pub fn program() -> PathBuf {
     let library = own_file().unwrap_or_else(|| "/".into());
-    let [beside, installed] = ["rouge", "../bin/rouge"].map(|path| library.with_file_name(path));
+    let is_private = library.parent().is_some_and(|folder| folder.ends_with("libexec/rouge"));
+    let in_prefix = if is_private { "../../bin/rouge" } else { "../bin/rouge" };
+    let [beside, installed] = ["rouge", in_prefix].map(|path| library.with_file_name(path));
     if !beside.is_file() && installed.is_file() { installed } else { beside }
 }
 
