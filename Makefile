@@ -4,6 +4,7 @@
 # make test          run all the tests
 # make test-clients  install the Python, Rust and OpenCL clients and run them; CLIENTS=quick for some
 # make test-gpu      check forwarding, and the recorded answers, on a real GPU
+# make fuzz          fuzz the readers of PTX, images and the cache; FUZZ="SECONDS TARGET..."
 # make lint          check formatting, clippy, ruff and mypy
 # make bench         time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
 #
@@ -13,7 +14,7 @@ LIBRARY := $(CURDIR)/target/release/librouge.so
 SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
 DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
 
-.PHONY: build demo samples test test-clients test-gpu lint bench
+.PHONY: build demo samples test test-clients test-gpu fuzz lint bench
 
 build:
 	cargo build --release --locked
@@ -47,8 +48,12 @@ test-clients: build
 test-gpu: $(if $(shell command -v cargo),build)
 	scripts/test-gpu $(dir $(LIBRARY))
 
+fuzz: build
+	fuzz/run $(FUZZ)
+
 lint:
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --release --locked --all-targets --test clients -- --deny warnings
 	PATH="$$(scripts/setup lint)/bin:$$PATH"; ruff check && ruff format --check && mypy
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rouge_tests::{Output, Program, Rouge, Run};
+use rouge_tests::{Output, Program, Rouge, Run, has_llvm};
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 /// What a [`kernel`] that adds nothing of its own writes.
@@ -78,9 +78,9 @@ fn an_image_that_is_too_large_is_refused() {
     assert_refused(run(fatbin_of_spaces(ptx, size, 100, 1)), BAD_IMAGE, "larger than it claims");
 
     let rouge = Rouge::new();
-    let long = rouge.file("long.ptx", vec![b' '; 257 << 20]);
-    fs::File::options().write(true).open(&long).unwrap().set_len(4 << 30).unwrap();
-    assert_refused(loader(&rouge, &long, "test").succeeds(), BAD_IMAGE, "over 256 MiB long");
+    let mut endless = rouge.preload("sh");
+    endless.args(["-c", r#"yes 2>&- | "$0" /dev/stdin test"#]).arg(&*LOADER);
+    assert_refused(endless.succeeds(), BAD_IMAGE, "over 256 MiB long");
 }
 
 #[test]
@@ -218,6 +218,39 @@ fn a_name_is_only_a_name_in_logs_and_dumps() {
         let file = rouge.file("bad", HEADER.to_owned() + &kernel(&name, "frob;"));
         assert_eq!(loader(&rouge, &file, &name).succeeds().stdout, BAD_KERNEL);
     }
+}
+
+#[test]
+fn names_that_c_or_llvm_would_confuse_stay_apart() {
+    if !has_llvm() {
+        return;
+    }
+    let rouge = Rouge::new();
+    let names = ["a$b", "a_b", "a_b_", "rouge_dynamic", "memcpy"];
+    let add = |n: usize| format!(".shared .u32 s[]; st.u32 [s], %x; add.u32 %x, %x, {n};");
+    let kernels = each(names.len(), |n| kernel(names[n], &add(n)));
+    let variables = ".global .u32 v$w = 1, v_w = 2;";
+    let file = rouge.file("names.ptx", format!("{HEADER}{variables}{kernels}"));
+    for target in ["nvptx64", "amdgcn"] {
+        let text = rouge.cli(["compile", "--target", target]).arg(&file).succeeds().stdout;
+        assert!(names.iter().all(|name| text.contains(name)), "{text}");
+    }
+
+    let main = r#"#include <stdio.h>
+        #include "names.h"
+        #define SHOW(name) rouge_launch_##name(one, one, 0, args), printf("%u ", word)
+        int main(void) {
+            unsigned word, *out = &word;
+            void *args[] = {&out};
+            rouge_dim3 one = {1, 1, 1};
+            SHOW(a_b__), SHOW(a_b), SHOW(a_b_), SHOW(rouge_dynamic), SHOW(memcpy);
+            printf("%u %u", *(unsigned *)rouge_variable_v_w_, *(unsigned *)rouge_variable_v_w);
+        }"#;
+    let [object, program] = ["names.o", "program"].map(|name| rouge.home().join(name));
+    rouge.cli(["compile", "--emit=obj", "-o"]).args([&object, &file]).succeeds();
+    let sources = [rouge.file("main.c", main), object];
+    Command::new("cc").args(sources).args(["-Werror", "-lm", "-o"]).arg(&program).succeeds();
+    assert_eq!(Command::new(program).succeeds().stdout, "0 1 2 3 4 1 2");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Malformed and unsupported code gets an error that says what, why and where.
 
 use crate::case::Case;
-use crate::generate::generate;
 
 /// The line that an instruction has in [`kernel_with`].
 const LINE: usize = 12;
@@ -65,25 +64,4 @@ fn each_refusal_names_the_kernel_the_instruction_its_line_and_the_cause() {
             assert!(message.contains(part), "{instruction}: no \"{part}\" in \"{error}\"");
         }
     }
-}
-
-/// Swaps words of good kernels for others, which mostly leaves syntax that parses and makes no
-/// sense.
-#[test]
-fn damaged_kernels_are_refused_or_translated_without_a_panic() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ptx")).unwrap();
-    let mut texts: Vec<_> =
-        folder.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    texts.sort();
-    texts.extend((0..20).map(|seed| generate(seed, &Default::default()).text));
-    let mut refused = 0;
-    for text in texts.iter().flat_map(|text| [text; 100]) {
-        let mut words: Vec<_> = text.split_inclusive([' ', '.']).collect();
-        let (to, from) = (rng.usize(..words.len()), rng.usize(..words.len()));
-        words[to] = if rng.bool() { words[from] } else { "" };
-        let error = Case::new(&words.concat()).err();
-        refused += usize::from(error.is_some_and(|error| error.contains("cannot run")));
-    }
-    assert!(refused > texts.len(), "only {refused} got past the parser");
 }

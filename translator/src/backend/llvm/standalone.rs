@@ -8,7 +8,8 @@ use std::fmt::Write;
 
 use cranelift_entity::EntityRef;
 use rouge_llvm::{Job, Output};
-use rouge_ptx::{FunctionId, VariableId};
+use rouge_ptx::{FunctionId, Module, VariableId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cpu;
 use super::syntax::{Operand, Ty, list};
@@ -30,6 +31,7 @@ pub struct Standalone<'a> {
     kernels: Vec<Entry>,
     /// Starts the names of the module's own symbols, so that several objects can be linked.
     prefix: String,
+    identifiers: FxHashMap<&'a str, String>,
 }
 
 struct Entry {
@@ -54,9 +56,10 @@ impl<'a> Standalone<'a> {
             Ok(Entry { id, func: lanes.function, layout: lanes.layout, facts: kernel.facts })
         };
         let kernels = kernels.iter().map(entry).collect::<Result<Vec<_>, Error>>()?;
-        let first = kernels.first().map_or("", |entry| &entry.func.name);
-        let prefix = format!("rouge_module_{}", identifier(first));
-        Ok(Standalone { program, cpu, options, kernels, prefix })
+        let identifiers = identifiers(program.module());
+        let first = kernels.first().map_or("", |entry| &identifiers[&*entry.func.name]);
+        let prefix = format!("rouge_module_{first}");
+        Ok(Standalone { program, cpu, options, kernels, prefix, identifiers })
     }
 
     /// Each kernel's lane IR.
@@ -66,8 +69,9 @@ impl<'a> Standalone<'a> {
 
     /// The job of compiling the kernels and the variables.
     pub fn job(&self, output: Output) -> Result<Job, Error> {
-        let named =
-            |func: &Function| (format!("rouge_entry_{}", identifier(&func.name)), func.clone());
+        let named = |func: &Function| {
+            (format!("rouge_entry_{}", self.identifiers[&*func.name]), func.clone())
+        };
         let mut job = self.cpu.job(self.functions().map(named), output)?;
         job.ir += &self.variables()?;
         Ok(job)
@@ -116,7 +120,7 @@ impl<'a> Standalone<'a> {
             "extern char {prefix}_constants[];\nextern void *const {prefix}_symbols[];"
         );
         for (id, _) in variables::defined(self.program) {
-            let name = identifier(&module[id].name);
+            let name = &self.identifiers[&*module[id].name];
             _ = writeln!(text, "#define rouge_variable_{name} ({prefix}_symbols[{}])", id.index());
         }
         for entry in &self.kernels {
@@ -128,7 +132,7 @@ impl<'a> Standalone<'a> {
 
     fn launcher(&self, Entry { id, func, layout, facts }: &Entry) -> String {
         let (name, prefix, signature) =
-            (identifier(&func.name), &self.prefix, self.program.signature(*id));
+            (&self.identifiers[&*func.name], &self.prefix, self.program.signature(*id));
         // A last pair keeps the array from being empty.
         let params = signature.params.iter().cloned().chain([0..0; 1]);
         let params = list(params.map(|bytes| format!("{{{}, {}}}", bytes.start, bytes.len())));
@@ -204,7 +208,18 @@ fn check_standalone(Entry { func, layout, .. }: &Entry) -> Result<(), Error> {
     })
 }
 
-/// A PTX name as a C identifier.
-fn identifier(name: &str) -> String {
-    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+/// A C identifier for each name of a module. One that C cannot spell gets `_` for its `$` and `%`,
+/// and more `_` after it until it is no other's.
+fn identifiers(module: &Module) -> FxHashMap<&str, String> {
+    let functions = module.functions.iter().map(|function| &*function.name);
+    let names = functions.chain(module.variables.iter().map(|variable| &*variable.name));
+    let mut taken: FxHashSet<String> = names.clone().map(String::from).collect();
+    let spell = |name: &str| {
+        let mut identifier = name.replace(['$', '%'], "_");
+        while identifier != name && !taken.insert(identifier.clone()) {
+            identifier.push('_');
+        }
+        identifier
+    };
+    names.clone().zip(names.map(spell)).collect()
 }

@@ -19,7 +19,7 @@ use crate::ir::{Access, Function, Op, Slot, Space, Special, Value};
 
 /// The stack of a kernel that recurses.
 const STACK_SIZE: u64 = 4 << 10;
-/// The alignment of each array, which is all that a variable in it may ask for.
+/// The least alignment of each array.
 const ALIGN: u64 = 128;
 
 /// A part of a window: its offset, its address and its size.
@@ -55,7 +55,8 @@ impl<'a> Windows<'a> {
         let base = end.next_multiple_of(ALIGN);
         let stack =
             base..base + if has(func, Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
-        let local = private_array(w, gpu, stack.end);
+        let align = func.slots.values().fold(ALIGN, |most, slot| most.max(slot.align.into()));
+        let local = private_array(w, gpu, stack.end, align);
         let params = copy_params(w, gpu, source, args);
         let shared = shared_pieces(w, gpu, program, func, facts.shared_size.into());
         Windows { gpu, program, shared, local, params, slots, stack }
@@ -177,9 +178,12 @@ fn generic_address(w: &mut Writer, pointer: &Operand) -> Operand {
     w.cast("ptrtoint", &generic, Ty::I64)
 }
 
-fn private_array(w: &mut Writer, gpu: Gpu, size: u64) -> Operand {
+fn private_array(w: &mut Writer, gpu: Gpu, size: u64, align: u64) -> Operand {
     let (space, size) = (if gpu == Gpu::Amdgpu { PRIVATE } else { 0 }, size.max(1));
-    w.value(Ty::pointer(space), format_args!("alloca [{size} x i8], align 64, addrspace({space})"))
+    w.value(
+        Ty::pointer(space),
+        format_args!("alloca [{size} x i8], align {align}, addrspace({space})"),
+    )
 }
 
 fn shared_array(w: &mut Writer, module: &Module, size: u64) -> Operand {
@@ -201,7 +205,7 @@ fn copy_params(
     args: &[Operand],
 ) -> Operand {
     let (offsets, size) = source.param_layout();
-    let array = private_array(w, gpu, size);
+    let array = private_array(w, gpu, size, ALIGN);
     for ((arg, param), offset) in args.iter().zip(&source.params).zip(offsets) {
         let place = w.offset(&array, &Ty::I32.constant(offset));
         if let Element::Pointer(_) = arg.ty.element {
