@@ -2,7 +2,7 @@
 //!
 //! A fault is *sticky*: the work that is still queued is dropped, and every later call fails with
 //! the same code. A primary context that is reset keeps its identity but begins a new
-//! *life*, in which the streams, events and modules of the old one are invalid.
+//! [`Life`], in which the streams, events and modules of the old one are invalid.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 
 use crate::graph::capture;
 use crate::kernel::{Heap, Output};
+use crate::order::Order;
 use crate::platform::platform;
-use crate::profile::{self, Note};
-use crate::stream::Order;
 use crate::texture::Objects;
 use crate::{
-    Device, Error, Library, Module, Result, Status, Stream, StreamKind, memory, unique_id,
+    Device, Error, Library, Limit, Module, Result, Settings, Status, Stream, StreamKind, memory,
+    unique_id,
 };
 
 /// The most that each thread's stack may be, in bytes.
@@ -47,48 +47,35 @@ struct Contents {
     peers: HashSet<u64>,
 }
 
-/// A context's flags, preferences and limits.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// `CUctx_flags`, which change nothing here.
-    pub flags: u32,
-    /// `CUfunc_cache`, which changes nothing here.
-    pub cache_preference: u32,
-    limits: [u64; 7],
+/// One life of a context, which is what the things that are made in it belong to.
+pub(crate) struct Life {
+    context: Arc<Context>,
+    number: u64,
 }
 
-impl Default for Settings {
-    fn default() -> Settings {
-        Settings { flags: 0, cache_preference: 0, limits: [1024, 8 << 20, 8 << 20, 2, 2048, 64, 0] }
+impl Life {
+    /// The life that a context is in now.
+    pub fn of(context: &Arc<Context>) -> Life {
+        Life { context: context.clone(), number: context.life() }
     }
-}
 
-/// A limit of a context, numbered as in `CUlimit`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    StackSize,
-    PrintfFifoSize,
-    MallocHeapSize,
-    DeviceSyncDepth,
-    PendingLaunchCount,
-    L2FetchGranularity,
-    PersistingL2Size,
-}
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
 
-impl Limit {
-    /// The limit with this number.
-    pub fn from_code(code: u32) -> Option<Limit> {
-        use Limit::*;
-        let all = [
-            StackSize,
-            PrintfFifoSize,
-            MallocHeapSize,
-            DeviceSyncDepth,
-            PendingLaunchCount,
-            L2FetchGranularity,
-            PersistingL2Size,
-        ];
-        all.get(code as usize).copied()
+    /// Whether the context has been reset since.
+    pub fn is_over(&self) -> bool {
+        self.number != self.context.life()
+    }
+
+    /// Fails if it is over.
+    pub fn check_not_over(&self) -> Result {
+        Status::ContextIsDestroyed.unless(!self.is_over())
+    }
+
+    /// Fails if it is over, or the context has failed.
+    pub fn check(&self) -> Result {
+        self.check_not_over().and_then(|()| self.context.check())
     }
 }
 
@@ -154,12 +141,6 @@ impl Context {
     /// Fails if a kernel of its has faulted.
     pub fn check_failure(&self) -> Result {
         self.failure().map_or(Ok(()), |status| Err(status.into()))
-    }
-
-    /// As [`Context::check`], for something that was made in the life `life`.
-    pub(crate) fn check_life(&self, life: u64) -> Result {
-        Status::ContextIsDestroyed.unless(life == self.life())?;
-        self.check()
     }
 
     pub(crate) fn failure(&self) -> Option<Status> {
@@ -248,7 +229,7 @@ impl Context {
     /// The stream that waits for all the blocking ones, and that they wait for.
     pub fn legacy_stream(self: &Arc<Self>) -> Arc<Stream> {
         let stream = &mut self.contents.lock().legacy_stream;
-        stream.get_or_insert_with(|| Stream::new(self, StreamKind::Legacy, 0)).clone()
+        stream.get_or_insert_with(|| Stream::new_default(self, StreamKind::Legacy)).clone()
     }
 
     /// A library as a module of this context. The first call gives its variables their memory.
@@ -263,10 +244,11 @@ impl Context {
         Ok(module)
     }
 
-    /// Forgets a library's module. Kernels of it that are queued still run.
+    /// Forgets a library's module. Its variables last for the work that is queued.
     pub(crate) fn unload(&self, library: &Library) {
         let module = self.contents.lock().modules.remove(&library.id());
-        drop(module);
+        let unneeded = self.order.lock().keep(module);
+        drop(unneeded);
     }
 
     /// Turns access to another device's memory on or off. Kernels can reach it either way.

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::context::Life;
 use crate::engine::Task;
 use crate::graph::capture::{self, Point};
 use crate::memory::{Mapping, SharedHandle};
@@ -24,8 +25,7 @@ pub struct EventFlags {
 }
 
 pub struct Event {
-    context: Arc<Context>,
-    life: u64,
+    life: Life,
     timing: bool,
     marker: Mutex<Option<Arc<Task>>>,
     captured: Mutex<Option<Point>>,
@@ -55,13 +55,12 @@ impl Event {
             let [recorded, reached] = [0, 1].map(|index| Word::in_mapping(&mapping, index));
             Counters { mapping, recorded, reached }
         });
-        let (context, life) = (context.clone(), context.life());
         let (marker, captured) = Default::default();
-        Arc::new(Event { context, life, timing, marker, captured, counters })
+        Arc::new(Event { life: Life::of(context), timing, marker, captured, counters })
     }
 
     pub fn context(&self) -> &Arc<Context> {
-        &self.context
+        self.life.context()
     }
 
     /// A handle by which another process can open it.
@@ -72,8 +71,8 @@ impl Event {
 
     /// Makes it stand for all the work that `stream` has now.
     pub fn record(&self, stream: &Stream) -> Result {
-        self.context.check_life(self.life)?;
-        Status::InvalidResourceHandle.unless(Arc::ptr_eq(&self.context, stream.context()))?;
+        self.life.check()?;
+        Status::InvalidResourceHandle.unless(Arc::ptr_eq(self.context(), stream.context()))?;
         if let Some(point) = capture::point(stream)? {
             *self.captured.lock() = Some(point);
             return Ok(());
@@ -148,32 +147,32 @@ impl Event {
 
     /// Fails with "not ready" until the work that it stands for is done.
     pub fn query(&self) -> Result {
-        self.context.check_life(self.life)?;
+        self.life.check()?;
         self.check_may_ask()?;
         Status::NotReady.unless(match &self.counters {
             Some(counters) => counters.reached.meets(Condition::AtLeast, counters.recorded.load()),
             None => self.marker().is_none_or(|marker| marker.is_done()),
         })?;
-        self.context.settle()
+        self.context().settle()
     }
 
     /// Waits for the work that it stands for.
     pub fn synchronize(&self) -> Result {
-        Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
+        self.life.check_not_over()?;
         self.check_may_ask()?;
         if self.counters.is_some() {
-            let stream = Stream::new(&self.context, StreamKind::NonBlocking, 0);
+            let stream = Stream::new(self.context(), StreamKind::NonBlocking, 0);
             self.hold_up(&stream)?;
             return stream.synchronize();
         }
         self.marker().map_or(Ok(()), |marker| platform().engine.wait(&marker))?;
-        self.context.settle()
+        self.context().settle()
     }
 
     /// The milliseconds from `start` to this event, which are negative if that came later.
     pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
-        self.context.check_life(self.life)?;
-        Status::InvalidResourceHandle.unless(Arc::ptr_eq(&self.context, &start.context))?;
+        self.life.check()?;
+        Status::InvalidResourceHandle.unless(Arc::ptr_eq(self.context(), start.context()))?;
         start.check_not_captured().and_then(|()| self.check_not_captured())?;
         let marker = |event: &Event| event.marker().filter(|_| event.timing);
         let (from, to) = marker(start).zip(marker(self)).ok_or(Status::InvalidResourceHandle)?;

@@ -14,6 +14,7 @@ mod attribute;
 mod command;
 pub mod config;
 mod context;
+mod device;
 mod engine;
 mod error;
 mod event;
@@ -23,15 +24,19 @@ pub mod journal;
 mod kernel;
 pub mod log;
 pub mod memory;
+mod order;
 mod platform;
 pub mod profile;
+mod settings;
 mod status;
 mod stream;
 pub mod texture;
+mod word;
 
 pub use attribute::{Attribute, CAPABILITY, DRIVER_VERSION, RUNTIME_VERSION};
-pub use command::{Command, Condition, HostFunction, Word};
-pub use context::{Context, Limit, Settings};
+pub use command::{Command, HostFunction};
+pub use context::Context;
+pub use device::Device;
 pub use error::{Error, Result, catch_panic};
 pub use event::{Event, EventFlags};
 pub use kernel::{
@@ -39,9 +44,11 @@ pub use kernel::{
     Library, Linker, Module, Variable,
 };
 pub use memory::Address;
-pub use platform::{Device, Platform};
+pub use platform::Platform;
+pub use settings::{Limit, Settings};
 pub use status::Status;
-pub use stream::{Stream, StreamKind};
+pub use stream::{LaunchAttributes, Stream, StreamKind};
+pub use word::{Condition, Word};
 
 /// A number that nothing else in the process has been given. It is never zero.
 fn unique_id() -> u64 {

@@ -1,23 +1,25 @@
-//! Streams, and the rules that order their work.
+//! Streams.
 //!
-//! A stream is no queue of its own. Each command becomes a task that comes after the last task of
-//! its stream and, between the legacy stream and the blocking ones, after each other's last.
-//! Everything goes through [`Stream::enqueue`], the one place that knows those rules.
+//! A stream is no queue of its own. Each command becomes a task of the engine's, which comes after
+//! those that its context's [`Order`](crate::order::Order) names. Everything goes through
+//! [`Stream::enqueue`].
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use crate::engine::{Task, Work};
+use crate::context::Life;
+use crate::engine::{Task, Tasks, Work};
 use crate::graph::{KernelNode, Operation, capture};
 use crate::memory::{Staging, Transfer};
 use crate::platform::platform;
+use crate::profile::{self, Note};
 use crate::{Command, Context, Event, Launch, Result, Status, unique_id};
 
-/// How far the program may get ahead of a stream, in commands: up to twice this.
-const BACKLOG: u32 = 4096;
+/// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
+pub type LaunchAttributes = BTreeMap<u32, [u64; 8]>;
 
 /// How a stream's work is ordered against that of its context's other streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,69 +35,10 @@ pub enum StreamKind {
 
 pub struct Stream {
     id: u64,
-    context: Arc<Context>,
-    life: u64,
+    life: Life,
     kind: StreamKind,
-    /// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
-    pub attributes: Mutex<Vec<(u32, [u64; 8])>>,
+    pub attributes: Mutex<LaunchAttributes>,
     priority: AtomicI32,
-}
-
-/// The last task of each of a context's streams that may still have work.
-#[derive(Default)]
-pub(crate) struct Order {
-    tails: Vec<Tail>,
-}
-
-struct Tail {
-    stream: u64,
-    kind: StreamKind,
-    task: Arc<Task>,
-    /// The task that the program waits for when it has submitted [`BACKLOG`] more.
-    checkpoint: Arc<Task>,
-    since_checkpoint: u32,
-}
-
-type Tasks = SmallVec<[Arc<Task>; 2]>;
-
-impl Order {
-    /// Tasks that between them come after all the context's work.
-    pub fn pending(&self) -> Tasks {
-        self.tails.iter().map(|tail| tail.task.clone()).collect()
-    }
-
-    /// What the next task of `stream` must wait for.
-    fn before(&mut self, stream: &Stream) -> Tasks {
-        use StreamKind::{Barrier, Blocking, Legacy};
-        self.tails.retain(|tail| !tail.task.is_done());
-        let orders = |tail: &&Tail| {
-            tail.stream == stream.id
-                || matches!(
-                    (tail.kind, stream.kind),
-                    (Legacy, Blocking) | (Blocking, Legacy) | (Barrier, _)
-                )
-        };
-        self.tails.iter().filter(orders).map(|tail| tail.task.clone()).collect()
-    }
-
-    /// Makes `task` the last of `stream`. Returns a task to wait for if the backlog is too long.
-    fn append(&mut self, stream: &Stream, task: Arc<Task>) -> Option<Arc<Task>> {
-        let Some(tail) = self.tails.iter_mut().find(|tail| tail.stream == stream.id) else {
-            let (kind, checkpoint) = (stream.kind, task.clone());
-            self.tails.push(Tail {
-                stream: stream.id,
-                kind,
-                task,
-                checkpoint,
-                since_checkpoint: 0,
-            });
-            return None;
-        };
-        tail.task = task;
-        tail.since_checkpoint = (tail.since_checkpoint + 1) % BACKLOG;
-        let due = tail.since_checkpoint == 0;
-        due.then(|| std::mem::replace(&mut tail.checkpoint, tail.task.clone()))
-    }
 }
 
 fn clamp_priority(priority: i32) -> i32 {
@@ -110,12 +53,18 @@ impl Stream {
     pub fn new(context: &Arc<Context>, kind: StreamKind, priority: i32) -> Arc<Stream> {
         Arc::new(Stream {
             id: unique_id(),
-            context: context.clone(),
-            life: context.life(),
+            life: Life::of(context),
             kind,
             attributes: Mutex::default(),
             priority: AtomicI32::new(clamp_priority(priority)),
         })
+    }
+
+    /// One that the program did not create: the legacy stream, or a thread's own.
+    pub fn new_default(context: &Arc<Context>, kind: StreamKind) -> Arc<Stream> {
+        let stream = Stream::new(context, kind, 0);
+        profile::note(|| Note::DefaultStream(stream.id));
+        stream
     }
 
     pub fn id(&self) -> u64 {
@@ -123,7 +72,7 @@ impl Stream {
     }
 
     pub fn context(&self) -> &Arc<Context> {
-        &self.context
+        self.life.context()
     }
 
     pub fn kind(&self) -> StreamKind {
@@ -140,12 +89,12 @@ impl Stream {
 
     /// Whether its context has been reset since it was made.
     pub fn is_stale(&self) -> bool {
-        self.life != self.context.life()
+        self.life.is_over()
     }
 
     /// Fails if the stream's context has been reset, or has failed.
     pub fn check(&self) -> Result {
-        self.context.check_life(self.life)
+        self.life.check()
     }
 
     /// Appends work. `submit` is given the tasks that the work must come after, and returns a task
@@ -156,9 +105,9 @@ impl Stream {
     ) -> Result<Arc<Task>> {
         self.check()?;
         capture::check_stream(self)?;
-        let mut order = self.context.order.lock();
-        let task = submit(&order.before(self));
-        let backlog = order.append(self, task.clone());
+        let mut order = self.context().order.lock();
+        let task = submit(&order.before(self.id, self.kind));
+        let backlog = order.append(self.id, self.kind, task.clone());
         drop(order);
         backlog.map_or(Ok(()), |checkpoint| platform().engine.wait(&checkpoint))?;
         Ok(task)
@@ -174,7 +123,7 @@ impl Stream {
 
     /// Appends a command, and returns at once.
     pub fn submit(&self, command: &Command) -> Result {
-        let work = command.work(&self.context, self.id);
+        let work = command.work(self.context(), self.id);
         self.enqueue(|before| platform().engine.submit(self.id, work, before)).map(drop)
     }
 
@@ -198,10 +147,10 @@ impl Stream {
 
     /// Appends a command, and returns when it is done.
     pub fn run(&self, command: &Command) -> Result {
-        let (engine, work) = (&platform().engine, command.work(&self.context, self.id));
+        let (engine, work) = (&platform().engine, command.work(self.context(), self.id));
         let task = self.enqueue(|before| engine.submit_to_wait(self.id, work, before))?;
         engine.wait(&task)?;
-        self.context.settle()
+        self.context().settle()
     }
 
     /// Appends a copy or a fill, as one of CUDA's `Async` functions does. When it returns, the
@@ -235,14 +184,14 @@ impl Stream {
 
     /// The tasks that a wait for this stream is a wait for.
     fn outstanding(&self) -> Tasks {
-        let mut tasks = self.context.order.lock().before(self);
+        let mut tasks = self.context().order.lock().before(self.id, self.kind);
         tasks.retain(|task| self.kind == StreamKind::Legacy || task.queue() == self.id);
         tasks
     }
 
     /// Whether new work could start at once.
     fn is_idle(&self) -> bool {
-        self.context.order.lock().before(self).is_empty()
+        self.context().order.lock().before(self.id, self.kind).is_empty()
     }
 
     /// Fails with "not ready" while there is work.
@@ -250,14 +199,14 @@ impl Stream {
         self.check()?;
         capture::check_stream(self).and_then(|()| capture::check_thread())?;
         Status::NotReady.unless(self.outstanding().is_empty())?;
-        self.context.settle()
+        self.context().settle()
     }
 
     /// Waits for the work that has been submitted.
     pub fn synchronize(&self) -> Result {
-        Status::ContextIsDestroyed.unless(self.life == self.context.life())?;
+        self.life.check_not_over()?;
         capture::check_stream(self).and_then(|()| capture::check_thread())?;
         self.outstanding().iter().try_for_each(|task| platform().engine.wait(task))?;
-        self.context.settle()
+        self.context().settle()
     }
 }

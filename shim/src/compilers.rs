@@ -7,7 +7,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use crate::rebind::Object;
+use crate::loaded::Object;
 
 /// `nvrtcCompileProgram` and `nvJitLinkCreate` have one shape: a handle, and a list of options.
 type Configure = unsafe extern "C" fn(*mut c_void, u32, *const *const c_char) -> c_int;

@@ -117,7 +117,7 @@ fn own_stream(context: &Arc<Context>) -> Arc<Stream> {
         streams.retain(|OwnStream(stream)| !stream.is_stale());
         let found = streams.iter().find(|OwnStream(it)| Arc::ptr_eq(it.context(), context));
         found.map(|OwnStream(stream)| stream.clone()).unwrap_or_else(|| {
-            let stream = Stream::new(context, StreamKind::Blocking, 0);
+            let stream = Stream::new_default(context, StreamKind::Blocking);
             streams.push(OwnStream(stream.clone()));
             stream
         })

@@ -5,6 +5,8 @@
 //! - [`ffi`] does what every call needs: arguments, handles, panics, the log and the last error.
 //! - [`api`] holds the functions themselves, in plain Rust, shared by the two APIs.
 //! - [`forward`] takes their place on a machine with a GPU.
+//! - [`current`] knows each thread's context and default stream, in [`per_thread`] storage.
+//! - [`image`] and [`loaded`] find device code and shared objects in the program's memory.
 //! - [`compilers`] has NVRTC and nvJitLink keep the PTX in what they make.
 //!
 //! Every child of a program inherits the preload, so loading this library starts no thread and
@@ -18,5 +20,7 @@ mod compilers;
 mod current;
 mod exports;
 mod forward;
+mod image;
+mod loaded;
 mod per_thread;
 mod rebind;

@@ -109,7 +109,12 @@ cases!(
     odd_thread,
     compression_is_kept,
     pool_pointer_at_odd_address,
-    symbol_versions
+    symbol_versions,
+    unmapping_waits,
+    variables_outlast_queued_fills,
+    threads_capture_at_once,
+    a_pool_must_be_of_its_location,
+    freeing_waits_for_no_other_stream
 );
 
 #[test]

@@ -12,4 +12,4 @@ mod task;
 pub(crate) use enclosure::{enclose, enclose_trapping};
 pub(crate) use scheduler::{Engine, Turn};
 pub(crate) use signals::with_all_blocked;
-pub(crate) use task::{Job, Task, Work};
+pub(crate) use task::{Job, Task, Tasks, Work};

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::Turn;
 
@@ -43,6 +44,30 @@ pub(crate) enum Work {
     Job(Arc<dyn Job>),
     Callback(Box<dyn FnOnce() + Send>),
 }
+
+impl Work {
+    /// Nothing but to let go of something, which thus lives until the task starts.
+    pub fn keeping(kept: impl Send + Sync + 'static) -> Work {
+        Work::Job(Arc::new(Keeper(kept)))
+    }
+}
+
+struct Keeper<T>(T);
+
+impl<T: Send + Sync> Job for Keeper<T> {
+    fn has_work(&self) -> bool {
+        false
+    }
+
+    fn run(&self, _: &Turn) {}
+
+    fn is_brief(&self) -> bool {
+        true
+    }
+}
+
+/// What a task comes after, which is seldom much.
+pub(crate) type Tasks = SmallVec<[Arc<Task>; 2]>;
 
 pub(crate) struct Task {
     /// A thread that waits for a task helps with the others of its queue, and with no others.

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::memory::{self, Effect};
 use super::plan::{Flaw, Plan, Refusal, Step};
 use super::{Graph, Mismatch, Node, NodeKind, Operation, Run, capture};
+use crate::context::Life;
 use crate::engine::{Task, Work};
 use crate::platform::platform;
 use crate::{Context, Result, Status, Stream, unique_id};
@@ -31,8 +32,7 @@ pub struct InstanceFlags {
 
 pub struct Instance {
     id: u64,
-    context: Arc<Context>,
-    life: u64,
+    life: Life,
     flags: InstanceFlags,
     plan: Mutex<Arc<Plan>>,
     /// Held for the whole of a launch's submission, and taken before `plan`.
@@ -71,16 +71,9 @@ impl Instance {
         }
         state.instance = Arc::downgrade(&token);
         let launches = Mutex::new(Launches { effects: plan.effects(), ..Launches::default() });
-        let (context, life, plan) = (context.clone(), context.life(), Mutex::new(Arc::new(plan)));
-        let instance = Arc::new(Instance {
-            id: unique_id(),
-            context,
-            life,
-            flags,
-            plan,
-            launches,
-            _token: token,
-        });
+        let (life, plan) = (Life::of(context), Mutex::new(Arc::new(plan)));
+        let instance =
+            Arc::new(Instance { id: unique_id(), life, flags, plan, launches, _token: token });
         if flags.device_launch {
             FOR_KERNELS.lock().insert(instance.address(), Arc::downgrade(&instance));
         }
@@ -119,7 +112,7 @@ impl Instance {
 
     /// Appends a run of it to a stream.
     pub fn launch(&self, stream: &Stream) -> Result {
-        self.context.check_life(self.life)?;
+        self.life.check()?;
         let Launches { effects, last, checkpoint, since_checkpoint } = &mut *self.launches.lock();
         let (plan, run) = (self.plan(), Run::new(stream.context(), stream.id(), self.address()));
         let submit = |before: &[Arc<Task>]| run.start(&plan, &[before, last.as_slice()].concat());
@@ -159,19 +152,15 @@ impl Instance {
     }
 
     pub fn is_enabled(&self, node: &Node) -> Result<bool> {
-        Ok(self
-            .plan()
-            .step(node)
-            .filter(|it| can_be_disabled(it))
-            .ok_or(Status::InvalidValue)?
-            .enabled)
+        let enabled = self.plan().step(node).filter(|it| can_be_disabled(it)).map(|it| it.enabled);
+        Ok(enabled.ok_or(Status::InvalidValue)?)
     }
 
     /// A node that is not enabled does nothing, and keeps its place and its parameters.
     pub fn set_enabled(&self, node: &Node, enabled: bool) -> Result {
         let mut plan = self.plan.lock();
-        plan.step_mut(node).filter(|it| can_be_disabled(it)).ok_or(Status::InvalidValue)?.enabled =
-            enabled;
+        let step = plan.step_mut(node).filter(|it| can_be_disabled(it));
+        step.ok_or(Status::InvalidValue)?.enabled = enabled;
         Ok(())
     }
 }
@@ -184,11 +173,7 @@ impl Launches {
     /// Keeps a plan until the launches so far are done.
     fn retire(&self, plan: Arc<Plan>) {
         if let Some(last) = self.last.clone().filter(|it| !it.is_done()) {
-            platform().engine.submit(
-                last.queue(),
-                Work::Callback(Box::new(move || drop(plan))),
-                &[last],
-            );
+            platform().engine.submit(last.queue(), Work::keeping(plan), &[last]);
         }
     }
 }

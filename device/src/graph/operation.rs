@@ -1,13 +1,14 @@
 //! What a node does. An operation is checked when it is made, and is cheap to clone.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::memory::Allocation;
 use super::{Conditional, Graph};
 use crate::memory::Transfer;
-use crate::{Address, Command, Event, HostFunction, Launch, LaunchConfig, Result, Status};
+use crate::{
+    Address, Command, Event, HostFunction, Launch, LaunchAttributes, LaunchConfig, Result, Status,
+};
 
 /// Parameters in the form in which the program gave them, kept only to be read back.
 pub type Description = Arc<dyn Any + Send + Sync>;
@@ -123,8 +124,7 @@ pub struct KernelNode {
     launch: Arc<Launch>,
     /// Where each argument is, within the launch.
     arguments: Arc<[Address]>,
-    /// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
-    pub attributes: BTreeMap<u32, [u64; 8]>,
+    pub attributes: LaunchAttributes,
 }
 
 impl KernelNode {
@@ -132,7 +132,7 @@ impl KernelNode {
         let places = launch.function().kernel().signature().params.iter();
         let start = launch.arguments().as_ptr() as Address;
         let arguments = places.map(|place| start + place.start as Address).collect();
-        KernelNode { launch, arguments, attributes: BTreeMap::new() }
+        KernelNode { launch, arguments, attributes: LaunchAttributes::new() }
     }
 
     pub fn launch(&self) -> &Arc<Launch> {

@@ -8,16 +8,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::plan::{Plan, Step};
 use super::{Conditional, Instance, Operation};
-use crate::engine::{Job, Task, Turn, Work};
+use crate::engine::{Job, Task, Tasks, Turn, Work};
 use crate::kernel::Grid;
 use crate::platform::platform;
 use crate::{Command, Context, Result, Status, profile};
-
-type Tasks = SmallVec<[Arc<Task>; 2]>;
 
 pub(crate) struct Run {
     context: Arc<Context>,

@@ -110,12 +110,6 @@ impl Pool {
         Arc::new(Pool { device, kind, capacity, exportable, permanent: false, destroyed, state })
     }
 
-    /// A default pool, which cannot be destroyed.
-    pub fn permanent(device: &'static Device, kind: Kind) -> Arc<Pool> {
-        let (capacity, exportable, destroyed, state) = Default::default();
-        Arc::new(Pool { device, kind, capacity, exportable, permanent: true, destroyed, state })
-    }
-
     pub fn device(&self) -> &'static Device {
         self.device
     }
@@ -129,7 +123,7 @@ impl Pool {
         Ok(())
     }
 
-    pub fn is_destroyed(&self) -> bool {
+    fn is_destroyed(&self) -> bool {
         self.destroyed.load(Relaxed)
     }
 
@@ -148,15 +142,8 @@ impl Pool {
             None => self.grow(size).or_else(|_| empty_pools().and_then(|()| self.grow(size)))?,
         };
         self.state.lock().used.add(size);
-        let start = block.start();
-        Ok(Allocation::new(
-            start,
-            size,
-            self.kind,
-            self.device,
-            Origin::Pooled(self.clone(), block),
-        )
-        .enter())
+        let (start, origin) = (block.start(), Origin::Pooled(self.clone(), block));
+        Ok(Allocation::new(start, size, self.kind, self.device, origin).enter())
     }
 
     /// The smallest spare block that is large enough and wastes little.
@@ -265,6 +252,39 @@ impl Pool {
     /// Grants a location access.
     pub fn set_access(&self, location: Location, access: Access) {
         self.state.lock().grants.insert(location, access);
+    }
+}
+
+/// The pools of one location: the one that it always has, and any that the program has chosen.
+pub struct Pools {
+    permanent: Arc<Pool>,
+    chosen: Mutex<Option<Arc<Pool>>>,
+}
+
+impl Pools {
+    pub(crate) fn new(device: &'static Device, kind: Kind) -> Pools {
+        let (capacity, exportable, destroyed, state) = Default::default();
+        let pool = Pool { device, kind, capacity, exportable, permanent: true, destroyed, state };
+        Pools { permanent: Arc::new(pool), chosen: Mutex::default() }
+    }
+
+    /// The default pool, which cannot be destroyed.
+    pub fn permanent(&self) -> &Arc<Pool> {
+        &self.permanent
+    }
+
+    /// The pool that allocations come from.
+    pub fn current(&self) -> Arc<Pool> {
+        let chosen = self.chosen.lock().clone().filter(|pool| !pool.is_destroyed());
+        chosen.unwrap_or_else(|| self.permanent.clone())
+    }
+
+    /// Makes a pool of the same location the current one.
+    pub fn choose(&self, pool: Arc<Pool>) -> Result {
+        let place = |pool: &Pool| (pool.device.ordinal(), pool.kind);
+        Status::InvalidValue.unless(place(&pool) == place(&self.permanent))?;
+        *self.chosen.lock() = Some(pool);
+        Ok(())
     }
 }
 

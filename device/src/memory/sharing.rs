@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::mapping::memory_file;
-use super::{ALLOCATIONS, Access, Address, Allocation, Kind, Mapping, Origin, find};
+use super::{Access, Address, Allocation, Kind, Mapping, Origin, allocation, find, starting_at};
 use crate::platform::platform;
 use crate::{Context, Result, Status};
 
@@ -120,7 +120,7 @@ pub fn open_shared(context: &Arc<Context>, handle: &SharedHandle, pooled: bool) 
         }
         _ => None,
     };
-    if let Some(start) = ALLOCATIONS.read().values().find_map(reopen) {
+    if let Some(start) = allocation::search(reopen) {
         return Ok(start);
     }
     let mapping = handle.map()?;
@@ -132,8 +132,7 @@ pub fn open_shared(context: &Arc<Context>, handle: &SharedHandle, pooled: bool) 
 
 /// Undoes one [`open_shared`].
 pub fn close_shared(context: &Context, start: Address) -> Result {
-    let allocation =
-        find(start).filter(|it| it.range.start == start).ok_or(Status::InvalidValue)?;
+    let allocation = starting_at(start).ok_or(Status::InvalidValue)?;
     let Origin::Imported(Import { opened: Some(count), .. }) = &allocation.origin else {
         return Err(Status::InvalidValue.into());
     };

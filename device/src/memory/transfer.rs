@@ -250,7 +250,7 @@ impl Transfer {
             Source::Memory(from) if self.size() > PIECE && overlaps(from) => self.size(),
             _ => PIECE,
         };
-        Arc::new(Run { transfer: self.clone(), context, piece, next: AtomicU64::new(0) })
+        Arc::new(Pieces { transfer: self.clone(), context, piece, next: AtomicU64::new(0) })
     }
 
     /// Moves the bytes with these numbers. The caller must be ready for a fault.
@@ -284,7 +284,8 @@ unsafe fn repeat<T: Copy>(to: *mut u8, value: T, bytes: usize) {
     unsafe { std::slice::from_raw_parts_mut(to.cast::<T>(), bytes / size_of::<T>()).fill(value) }
 }
 
-struct Run {
+/// One run of a transfer.
+struct Pieces {
     transfer: Transfer,
     context: Arc<Context>,
     piece: u64,
@@ -292,7 +293,7 @@ struct Run {
     next: AtomicU64,
 }
 
-impl Job for Run {
+impl Job for Pieces {
     fn has_work(&self) -> bool {
         self.next.load(Relaxed) < self.transfer.size() && self.context.failure().is_none()
     }

@@ -13,8 +13,10 @@ use parking_lot::Mutex;
 
 use super::budget::Charge;
 use super::mapping::memory_file;
-use super::{Access, Address, Allocation, HUGE_PAGE, Kind, Location, Mapping, Origin, find};
-use crate::{Device, Result, Status};
+use super::{
+    Access, Address, Allocation, HUGE_PAGE, Kind, Location, Mapping, Origin, find, starting_at,
+};
+use crate::{Context, Device, Result, Status};
 
 static RESERVATIONS: Mutex<BTreeMap<Address, Arc<Mapping>>> = Mutex::new(BTreeMap::new());
 
@@ -148,8 +150,7 @@ fn for_each_view(
     action: impl Fn(Range<Address>, &View) -> Result,
 ) -> Result {
     let end = start.checked_add(size).ok_or(Status::InvalidValue)?;
-    let view_at =
-        |at| find(at).filter(|it| it.range.start == at && matches!(it.origin, Origin::Mapped(_)));
+    let view_at = |at| starting_at(at).filter(|it| matches!(it.origin, Origin::Mapped(_)));
     let next = |last: &Arc<Allocation>| view_at(last.range.end).filter(|_| last.range.end < end);
     let views: Vec<_> = std::iter::successors(view_at(start), next).collect();
     Status::InvalidValue.unless(views.last().is_some_and(|last| last.range.end == end))?;
@@ -163,8 +164,9 @@ fn view_of(allocation: &Allocation) -> Result<&View> {
     }
 }
 
-/// Unmaps whole views.
-pub fn unmap(start: Address, size: u64) -> Result {
+/// Unmaps whole views, once the work of any `context` is done.
+pub fn unmap(context: Option<&Context>, start: Address, size: u64) -> Result {
+    context.map_or(Ok(()), Context::drain)?;
     for_each_view(start, size, |range, view| {
         super::remove(range.start, |_| true);
         view.reservation.detach(range)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rouge_translator::runtime::texture::{Level, Shape};
 
 use super::Format;
+use crate::context::Life;
 use crate::memory::{Block, Extent, Kind, Pitched, Side};
 use crate::{Attribute, Context, Device, Result, Status};
 
@@ -149,8 +150,7 @@ impl Layout {
 pub struct Array {
     layout: Layout,
     block: Block,
-    context: Arc<Context>,
-    life: u64,
+    life: Life,
     is_level: bool,
 }
 
@@ -162,8 +162,7 @@ impl Array {
 
     fn allocate(context: &Arc<Context>, layout: Layout, is_level: bool) -> Result<Arc<Array>> {
         let block = Kind::Device.block(layout.bytes().iter().product())?;
-        let (context, life) = (context.clone(), context.life());
-        Ok(Arc::new(Array { layout, block, context, life, is_level }))
+        Ok(Arc::new(Array { layout, block, life: Life::of(context), is_level }))
     }
 
     pub fn layout(&self) -> &Layout {
@@ -177,7 +176,7 @@ impl Array {
 
     /// Whether its context has been reset since it was made.
     pub fn is_stale(&self) -> bool {
-        self.life != self.context.life()
+        self.life.is_over()
     }
 
     /// Where a box of it lies, for a transfer, which must hold the array. The box's corner and its

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rouge_ptx::Type;
 
 use super::{Addressing, Channel, Description, Element, Format, Objects, Resource, Sampler};
-use crate::{Address, Module, Result, Status};
+use crate::{Address, Module, Result, Status, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReferenceKind {
@@ -81,8 +81,7 @@ impl Reference {
         change(binding);
         let created = binding.description(self.kind).map(|it| Objects::create(context, it));
         *handle = created.and_then(Result::ok).unwrap_or(0);
-        // SAFETY: the module keeps its variable, which is aligned, and no kernel is running.
-        unsafe { (self.variable as *mut u64).write(*handle) };
+        Word::new(self.variable, 8)?.store(*handle);
         Ok(())
     }
 }

@@ -1,66 +1,14 @@
-//! Hints about managed memory, and the locations that they name.
+//! Hints about managed memory.
 
 use std::sync::Arc;
 
-use rouge_device::memory::{Advice, Kind, Location, RangeAdvice};
-use rouge_device::{Address, Device, Result, Status, Stream};
+use rouge_device::memory::{Advice, Kind, RangeAdvice};
+use rouge_device::{Address, Result, Status, Stream};
 
 use super::check_flags;
+use super::location::MemLocation;
 use super::memory::allocation;
-use super::pointer::NO_DEVICE;
-use crate::current;
 use crate::ffi::{Array, Out};
-
-/// `CU_DEVICE_CPU`
-const CPU: i32 = -1;
-
-/// `CUmemLocation`
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct MemLocation {
-    pub kind: u32,
-    pub id: i32,
-}
-
-plain!(MemLocation);
-
-impl MemLocation {
-    const DEVICE: u32 = 1;
-    const HOST: u32 = 2;
-
-    /// The location of a device's ordinal, or of `CU_DEVICE_CPU`.
-    fn of_ordinal(id: i32) -> MemLocation {
-        MemLocation { kind: if id == CPU { Self::HOST } else { Self::DEVICE }, id }
-    }
-
-    pub fn encode(location: Option<Location>) -> MemLocation {
-        match location {
-            None => MemLocation { kind: 0, id: NO_DEVICE },
-            Some(Location::Host) => MemLocation::of_ordinal(CPU),
-            Some(Location::Device(ordinal)) => MemLocation::of_ordinal(ordinal as i32),
-        }
-    }
-
-    pub fn decode(self) -> Result<Location> {
-        let (device, kind) = self.place()?;
-        Ok(if kind == Kind::Device { Location::Device(device.ordinal()) } else { Location::Host })
-    }
-
-    /// The kind of memory that is allocated there, and the device that it counts as belonging to.
-    pub fn place(self) -> Result<(&'static Device, Kind)> {
-        let platform = current::platform()?;
-        match self.kind {
-            Self::DEVICE => Ok((platform.device(self.id)?, Kind::Device)),
-            // The host, or one of its NUMA nodes.
-            Self::HOST..=4 => Ok((platform.device(0)?, Kind::Host(0))),
-            _ => Err(Status::InvalidValue.into()),
-        }
-    }
-}
-
-mirrors! {
-    MemLocation { == "CUmemLocation" | "cudaMemLocation", kind = "type", id = "id" }
-}
 
 exports! {
     cuMemAdvise_v2 | cudaMemAdvise | cudaMemAdvise_v2 => advise,

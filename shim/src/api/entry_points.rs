@@ -5,22 +5,11 @@ use std::ffi::CStr;
 use rouge_device::{DRIVER_VERSION, Platform, RUNTIME_VERSION, Result, Status};
 
 use super::check_flags;
-use crate::exports::Export;
-use crate::ffi::{Api, Call, Out};
+use crate::exports::{Export, Lookup, PER_THREAD, look_up};
+use crate::ffi::{Call, Out};
 
 /// The last version of the runtime with the older of the two ABIs.
 const CUDA_12_VERSION: u32 = 12090;
-/// `CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM`
-pub const PER_THREAD: u64 = 2;
-
-/// `CUdriverProcAddressQueryResult`
-#[repr(u32)]
-#[derive(Clone, Copy)]
-pub enum Lookup {
-    Found,
-    NoSuchSymbol,
-    VersionTooOld,
-}
 
 exports! {
     cuInit => |flags: u32| check_flags(flags, 0).and_then(|()| Platform::init().map(drop)),
@@ -35,17 +24,6 @@ exports! {
 
 fn runtime_version() -> u32 {
     if Call::current().is_cuda_12 { CUDA_12_VERSION } else { RUNTIME_VERSION }
-}
-
-/// The newest variant of a driver function that a program of `version` knows.
-pub fn look_up(name: &str, version: u32, per_thread: bool) -> Result<&'static Export, Lookup> {
-    let is_variant = |export: &&Export| {
-        export.api() == Api::Driver && export.function().split("_v").next() == Some(name)
-    };
-    let mut variants = Export::starting_with(name).filter(is_variant).peekable();
-    variants.peek().ok_or(Lookup::NoSuchSymbol)?;
-    let usable = variants.filter(|it| it.since <= version && (per_thread || !it.is_per_thread()));
-    usable.max_by_key(|it| (it.since, it.is_per_thread())).ok_or(Lookup::VersionTooOld)
 }
 
 fn get_proc_address(

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rouge_device::graph::capture;
 use rouge_device::{Event, Function, Kernel, Launch, LaunchConfig, Result, Status, Stream};
 
+use super::attributes::{self, AttributeValue};
 use super::function::kernel;
-use super::stream::AttributeValue;
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
 use crate::per_thread::PerThread;
@@ -129,10 +129,6 @@ fn driver_launch<const COOPERATIVE: bool>(
 impl<Size: Copy + Into<u64>> Config<Size> {
     /// Most attributes are hints, or allow an overlap that need not happen.
     fn launch(&self, function: Handle<Function>, params: Pointers, extra: Pointers) -> Result {
-        const COOPERATIVE: u32 = 2;
-        const CLUSTER_SIZE: u32 = 4;
-        const PROGRAMMATIC_EVENT: u32 = 7;
-        const LAUNCH_COMPLETION_EVENT: u32 = 12;
         let (Dim3(grid), Dim3(block)) = (self.grid, self.block);
         let mut config = LaunchConfig {
             grid,
@@ -141,18 +137,16 @@ impl<Size: Copy + Into<u64>> Config<Size> {
             cooperative: false,
         };
         let mut events = Vec::new();
-        for &LaunchAttribute { id, value: [first, second, ..] } in
-            self.attributes.take(self.attribute_count as usize)?
-        {
+        for &LaunchAttribute { id, value } in self.attributes.take(self.attribute_count as usize)? {
+            let [first, second, ..] = value;
+            let is_cluster = [first, first >> 32, second].iter().any(|&size| size as u32 > 1);
             match id {
-                COOPERATIVE => config.cooperative = first as u32 != 0,
-                CLUSTER_SIZE
-                    if [first, first >> 32, second].iter().any(|&size| size as u32 > 1) =>
-                {
-                    return Err(Status::InvalidClusterSize
-                        .because("compute capability 8.0 has no clusters"));
+                attributes::COOPERATIVE => config.cooperative = first as u32 != 0,
+                attributes::CLUSTER_SIZE if is_cluster => {
+                    let cause = "compute capability 8.0 has no clusters";
+                    return Err(Status::InvalidClusterSize.because(cause));
                 }
-                PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
+                attributes::PROGRAMMATIC_EVENT | attributes::LAUNCH_COMPLETION_EVENT => {
                     events.push(Handle::<Event>::from_raw(first as usize).get()?)
                 }
                 _ => {}
@@ -174,11 +168,21 @@ fn launch(
 ) -> Result {
     stream.check()?;
     let function = handle.find().map_or_else(|| kernel(handle)?.function(stream.context()), Ok)?;
-    if !Arc::ptr_eq(function.context(), stream.context()) {
-        return Err(Status::InvalidResourceHandle
-            .because("the function and the stream are of different contexts"));
-    }
     let arguments = arguments(function.kernel(), params, extra)?;
+    submit(function, config, arguments, stream)
+}
+
+/// Adds a launch to a stream of the function's context.
+pub fn submit(
+    function: Arc<Function>,
+    config: LaunchConfig,
+    arguments: Vec<u8>,
+    stream: &Stream,
+) -> Result {
+    if !Arc::ptr_eq(function.context(), stream.context()) {
+        let cause = "the function and the stream are of different contexts";
+        return Err(Status::InvalidResourceHandle.because(cause));
+    }
     let launch = Launch::new(function, config, arguments);
     stream.launch(launch.inspect_err(|_| capture::spoil_stream(stream))?)
 }

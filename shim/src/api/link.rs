@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rouge_device::{Linker, Result, Status};
 
-use super::image::{self, Options};
-use crate::current;
+use super::jit_options::Options;
 use crate::ffi::{Array, Handle, Out};
+use crate::{current, image};
 
 /// `CU_JIT_INPUT_LIBRARY`, the last kind of input that can hold PTX.
 const LIBRARY: u32 = 4;

@@ -6,15 +6,15 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are CUDA's")]
 
-pub use entry_points::{PER_THREAD, look_up};
 use rouge_device::{Result, Status};
 
-use crate::ffi::{Api, Entry, Forms, Handler, Named};
+use crate::ffi::{Api, Entry, Handler, Named};
 
+/// Gives a module a `find` that asks those of the modules in it.
 macro_rules! subjects {
     ($($module:ident),*) => {
         /// The implementation of the function with this name.
-        pub fn find(name: &str) -> Option<Forms> {
+        pub fn find(name: &str) -> Option<$crate::ffi::Forms> {
             [$($module::find),*].into_iter().find_map(|find| find(name))
         }
     };
@@ -24,20 +24,20 @@ macro_rules! subjects {
 mod coverage;
 
 mod advice;
+mod attributes;
 mod context;
-#[macro_use]
 mod copy;
-mod copy3d;
-mod copy_array;
 mod device;
 mod entry_points;
 mod errors;
 mod event;
 mod function;
 mod graph;
-pub mod image;
+mod host_function;
+mod jit_options;
 mod launch;
 mod link;
+mod location;
 mod memory;
 mod module;
 mod pointer;
@@ -48,19 +48,19 @@ mod staged_launch;
 mod stream;
 mod texture;
 mod virtual_memory;
+mod words;
 
 subjects!(
     advice,
     context,
     copy,
-    copy3d,
-    copy_array,
     device,
     entry_points,
     errors,
     event,
     function,
     graph,
+    host_function,
     launch,
     link,
     memory,
@@ -72,7 +72,8 @@ subjects!(
     staged_launch,
     stream,
     texture,
-    virtual_memory
+    virtual_memory,
+    words
 );
 
 /// What stands in for every function that has no implementation.

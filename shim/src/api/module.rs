@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rouge_device::texture::Reference;
 use rouge_device::{Address, Function, Kernel, Library, Module, Result, Status, Variable};
 
-use super::image::{self, Options};
-use crate::current;
+use super::jit_options::Options;
 use crate::ffi::{Array, Handle, Out, forget_all};
+use crate::{current, image};
 
 /// `CU_MODULE_LAZY_LOADING`
 const LAZY_LOADING: u32 = 2;

@@ -5,12 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use rouge_device::memory::{self, Allocation, Kind};
 use rouge_device::{Address, Result, Status};
 
+use super::location::NO_DEVICE;
 use super::memory::allocation;
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
-
-/// `cudaInvalidDeviceId`
-pub const NO_DEVICE: i32 = -2;
 
 /// The start of `cudaPointerAttributes`, which is all that CUDA 12 has of it.
 #[repr(C)]

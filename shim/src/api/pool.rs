@@ -1,21 +1,15 @@
 //! Stream-ordered allocation, and its pools.
 
-use std::collections::BTreeMap;
 use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use rouge_device::memory::{self, Kind, Pool, PoolAttribute, SharedHandle};
+use rouge_device::memory::{self, Kind, Pool, PoolAttribute, Pools, SharedHandle};
 use rouge_device::{Address, Device, Result, Status, Stream};
 
-use super::advice::MemLocation;
 use super::check_flags;
-use super::virtual_memory::{AccessDescription, FILE_DESCRIPTOR, PINNED};
+use super::location::{AccessDescription, FILE_DESCRIPTOR, MANAGED, MemLocation, PINNED};
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
-
-/// `CU_MEM_ALLOCATION_TYPE_MANAGED`
-const MANAGED: u32 = 2;
 
 /// The start of `CUmemPoolProps`.
 #[repr(C)]
@@ -27,9 +21,6 @@ pub struct PoolProperties {
     _security: u64,
     pub max_size: u64,
 }
-
-/// For the host's memory and for managed memory: the default pool, and the chosen one.
-static OTHER_POOLS: Mutex<BTreeMap<bool, [Arc<Pool>; 2]>> = Mutex::new(BTreeMap::new());
 
 plain!(PoolProperties);
 handled!(Pool => InvalidValue);
@@ -46,14 +37,16 @@ exports! {
     cuMemAllocAsync | cudaMallocAsync => allocate,
     cuMemAllocFromPoolAsync | cudaMallocFromPoolAsync => allocate_from,
     cuMemFreeAsync | cudaFreeAsync => free,
-    cuDeviceGetDefaultMemPool | cudaDeviceGetDefaultMemPool => device_default,
-    cuDeviceGetMemPool | cudaDeviceGetMemPool =>
-        |out: Out<_>, device: &'static Device| out.set(Handle::new(&device.pool())),
-    cuDeviceSetMemPool | cudaDeviceSetMemPool =>
-        |device: &'static Device, pool: Arc<Pool>| device.set_pool(pool),
-    cuMemGetDefaultMemPool | cudaMemGetDefaultMemPool => pool_at::<0>,
-    cuMemGetMemPool | cudaMemGetMemPool => pool_at::<1>,
-    cuMemSetMemPool | cudaMemSetMemPool => set_pool_at,
+    cuDeviceGetDefaultMemPool | cudaDeviceGetDefaultMemPool =>
+        |out, device| get_default(out, pools_of(device)),
+    cuDeviceGetMemPool | cudaDeviceGetMemPool => |out, device| get_current(out, pools_of(device)),
+    cuDeviceSetMemPool | cudaDeviceSetMemPool => |device, pool| pools_of(device).choose(pool),
+    cuMemGetDefaultMemPool | cudaMemGetDefaultMemPool =>
+        |out, location, kind| get_default(out, pools_at(location, kind)?),
+    cuMemGetMemPool | cudaMemGetMemPool =>
+        |out, location, kind| get_current(out, pools_at(location, kind)?),
+    cuMemSetMemPool | cudaMemSetMemPool =>
+        |location, kind, pool| pools_at(location, kind)?.choose(pool),
     cuMemPoolCreate | cudaMemPoolCreate => create,
     cuMemPoolDestroy | cudaMemPoolDestroy => destroy,
     cuMemPoolTrimTo | cudaMemPoolTrimTo => trim,
@@ -68,7 +61,7 @@ exports! {
 }
 
 fn allocate(out: Out<Address>, size: u64, stream: Arc<Stream>) -> Result {
-    allocate_from(out, size, stream.context().device().pool(), stream)
+    allocate_from(out, size, pools_of(stream.context().device()).current(), stream)
 }
 
 fn allocate_from(out: Out<Address>, size: u64, pool: Arc<Pool>, stream: Arc<Stream>) -> Result {
@@ -79,10 +72,6 @@ fn free(start: Address, stream: Arc<Stream>) -> Result {
     if start == 0 { Ok(()) } else { Pool::free(start, &stream) }
 }
 
-fn device_default(out: Out<Handle<Pool>>, device: &'static Device) -> Result {
-    out.set(Handle::new(device.default_pool()))
-}
-
 fn place(location: &MemLocation, allocation_type: u32) -> Result<(&'static Device, Kind)> {
     match allocation_type {
         PINNED => location.place(),
@@ -91,38 +80,20 @@ fn place(location: &MemLocation, allocation_type: u32) -> Result<(&'static Devic
     }
 }
 
-fn with_other_pools<T>(
-    device: &'static Device,
-    kind: Kind,
-    action: impl FnOnce(&mut [Arc<Pool>; 2]) -> T,
-) -> T {
-    let first = || {
-        let default = Pool::permanent(device, kind);
-        [default.clone(), default]
-    };
-    action(OTHER_POOLS.lock().entry(kind == Kind::Managed).or_insert_with(first))
+fn pools_of(device: &'static Device) -> &'static Pools {
+    device.pools(Kind::Device)
 }
 
-/// A location's default pool if `WHICH` is 0, and its chosen one if that is 1.
-fn pool_at<const WHICH: usize>(
-    out: Out<Handle<Pool>>,
-    location: &MemLocation,
-    allocation_type: u32,
-) -> Result {
-    out.set(Handle::new(&match place(location, allocation_type)? {
-        (device, Kind::Device) => [device.default_pool().clone(), device.pool()][WHICH].clone(),
-        (device, kind) => with_other_pools(device, kind, |pools| {
-            pools[if pools[WHICH].is_destroyed() { 0 } else { WHICH }].clone()
-        }),
-    }))
+fn pools_at(location: &MemLocation, allocation_type: u32) -> Result<&'static Pools> {
+    place(location, allocation_type).map(|(device, kind)| device.pools(kind))
 }
 
-fn set_pool_at(location: &MemLocation, allocation_type: u32, pool: Arc<Pool>) -> Result {
-    match place(location, allocation_type)? {
-        (device, Kind::Device) => device.set_pool(pool)?,
-        (device, kind) => with_other_pools(device, kind, |pools| pools[1] = pool),
-    }
-    Ok(())
+fn get_default(out: Out<Handle<Pool>>, pools: &Pools) -> Result {
+    out.set(Handle::new(pools.permanent()))
+}
+
+fn get_current(out: Out<Handle<Pool>>, pools: &Pools) -> Result {
+    out.set(Handle::new(&pools.current()))
 }
 
 fn create(out: Out<Handle<Pool>>, properties: &PoolProperties) -> Result {

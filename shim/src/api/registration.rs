@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 use rouge_device::memory::{self, Kind};
 use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable};
 
-use super::{image, module};
-use crate::current;
+use super::module;
 use crate::ffi::{Array, Handle, Out, Value, forget_all, search};
+use crate::{current, image};
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static RETIRED: Mutex<Vec<Arc<Fatbin>>> = Mutex::new(Vec::new());

@@ -4,10 +4,10 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use dashmap::DashMap;
-use rouge_device::{Function, Launch, LaunchConfig, Result, Status, Stream};
+use rouge_device::{Function, LaunchConfig, Result, Status, Stream};
 
 use crate::current;
-use crate::ffi::{Array, Handle};
+use crate::ffi::Array;
 
 /// No kernel has more bytes of parameters.
 const MAX_ARGUMENTS: usize = 32764;
@@ -26,13 +26,19 @@ static STAGED: LazyLock<DashMap<usize, Staged>> = LazyLock::new(DashMap::new);
 exports! {
     cuFuncSetBlockShape => set_block,
     cuFuncSetSharedSize => |function, size: u32| stage(&function, |it| it.dynamic_shared = size),
-    cuParamSetSize => |_: Arc<Function>, size: u32| Status::InvalidValue.unless(size as usize <= MAX_ARGUMENTS),
-    cuParamSeti => |function, offset, value: u32| set_argument(function, offset, &value.to_ne_bytes()),
-    cuParamSetf => |function, offset, value: f32| set_argument(function, offset, &value.to_ne_bytes()),
-    cuParamSetv => |function, offset, bytes: Array<u8>, size: u32| set_argument(function, offset, bytes.take(size as usize)?),
+    cuParamSetSize =>
+        |_: Arc<Function>, size: u32| Status::InvalidValue.unless(size as usize <= MAX_ARGUMENTS),
+    cuParamSeti =>
+        |function, offset, value: u32| set_argument(function, offset, &value.to_ne_bytes()),
+    cuParamSetf =>
+        |function, offset, value: f32| set_argument(function, offset, &value.to_ne_bytes()),
+    cuParamSetv => |function, offset, bytes: Array<u8>, size: u32| {
+        set_argument(function, offset, bytes.take(size as usize)?)
+    },
     cuParamSetTexRef => |_: Arc<Function>| -> Result { Ok(()) },
-    cuLaunch => |function| launch(function, 1, 1, current::stream(Handle::from_raw(0))?),
-    cuLaunchGrid => |function, width, height| launch(function, width, height, current::stream(Handle::from_raw(0))?),
+    cuLaunch => |function| launch(function, 1, 1, current::default_stream()?),
+    cuLaunchGrid =>
+        |function, width, height| launch(function, width, height, current::default_stream()?),
     cuLaunchGridAsync => launch,
 }
 
@@ -72,5 +78,5 @@ fn launch(function: Arc<Function>, width: u32, height: u32, stream: Arc<Stream>)
         stage(&function, |it| (it.block, it.dynamic_shared.into(), it.arguments.clone()))?;
     let config =
         LaunchConfig { grid: [width, height, 1], block, dynamic_shared, cooperative: false };
-    stream.launch(Launch::new(function, config, arguments)?)
+    super::launch::submit(function, config, arguments, &stream)
 }

@@ -3,19 +3,14 @@
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
 
+use rouge_device::memory::HUGE_PAGE;
 use rouge_device::memory::virtual_memory::{self, Physical};
-use rouge_device::memory::{Access, HUGE_PAGE, Location};
 use rouge_device::{Address, Result, Status};
 
-use super::advice::MemLocation;
 use super::check_flags;
+use super::location::{AccessDescription, FILE_DESCRIPTOR, MemLocation, PINNED};
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
-
-/// `CU_MEM_ALLOCATION_TYPE_PINNED`
-pub const PINNED: u32 = 1;
-/// `CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR`
-pub const FILE_DESCRIPTOR: u32 = 1;
 
 /// `CUmemAllocationProp`
 #[repr(C)]
@@ -29,22 +24,6 @@ pub struct AllocationProperties {
     _other_flags: [u8; 7],
 }
 
-/// `CUmemAccessDesc`
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct AccessDescription {
-    pub location: MemLocation,
-    pub flags: u32,
-}
-
-impl AccessDescription {
-    pub fn decode(&self) -> Result<(Location, Access)> {
-        let all = [Access::None, Access::Read, Access::ReadWrite];
-        let access = all.into_iter().find(|&access| access as u32 == self.flags);
-        Ok((self.location.decode()?, access.ok_or(Status::InvalidValue)?))
-    }
-}
-
 plain!(AllocationProperties);
 handled!(Physical => InvalidValue);
 
@@ -53,7 +32,6 @@ mirrors! {
         == "CUmemAllocationProp", handle_types = "requestedHandleTypes", location = "location",
         compression = "allocFlags"
     }
-    AccessDescription { == "CUmemAccessDesc" | "cudaMemAccessDesc", flags = "flags" }
 }
 
 exports! {
@@ -66,7 +44,8 @@ exports! {
         |out: Out<_>, address: Address| retain(out, &virtual_memory::physical_at(address)?),
     cuMemGetAllocationPropertiesFromHandle => properties,
     cuMemMap => map,
-    cuMemUnmap => virtual_memory::unmap,
+    cuMemUnmap =>
+        |start: Address, size: u64| virtual_memory::unmap(current::top().as_deref(), start, size),
     cuMemSetAccess => set_access,
     cuMemGetAccess => get_access,
     cuMemExportToShareableHandle => export,

@@ -5,10 +5,13 @@
 //! its function's signature.
 
 mod stubs;
+mod versions;
 
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use rouge_device::Status;
+pub use stubs::{JUMP_SIZE, jump_to};
+pub use versions::{Lookup, PER_THREAD, look_up};
 
 use crate::ffi::{Api, Entry, report};
 use crate::{api, forward};
@@ -96,5 +99,3 @@ extern "C" fn bind(index: u32) -> Entry {
     SLOTS[index as usize].store(entry.cast_mut(), Relaxed);
     entry
 }
-
-pub use stubs::{JUMP_SIZE, jump_to};

@@ -10,8 +10,8 @@ use rouge_device::{Result, Status, catch_panic};
 
 use super::cubins::{self, JitOptions};
 use super::{Code, SUCCESS, retarget};
-use crate::api::image::{self, Image};
 use crate::ffi::{Arg, Array, Entry, report};
+use crate::image::{self, Image};
 
 /// `CU_LIBRARY_BINARY_IS_PRESERVED`, which is not true of a substitute.
 const BINARY_IS_PRESERVED: u32 = 1;

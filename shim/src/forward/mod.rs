@@ -22,10 +22,9 @@ use std::sync::OnceLock;
 use rouge_device::config::DeviceKind;
 use rouge_device::{DRIVER_VERSION, Result, Status, gpu};
 
-use crate::api;
-use crate::exports::Export;
+use crate::exports::{Export, PER_THREAD, look_up};
 use crate::ffi::{Api, Entry};
-use crate::rebind::Object;
+use crate::loaded::Object;
 
 /// `CUresult`
 type Code = u32;
@@ -124,7 +123,7 @@ unsafe fn substitute(
     }
     // SAFETY: the driver has read the one and written the other.
     let (name, found) = unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *out) };
-    let export = api::look_up(&name, version, flags == api::PER_THREAD).ok();
+    let export = look_up(&name, version, flags == PER_THREAD).ok();
     if !found.is_null()
         && let Some(wrapper) = export.and_then(|export| wrapper(export.symbol))
     {

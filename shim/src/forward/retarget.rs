@@ -6,7 +6,7 @@ use rouge_device::config::{Config, Tier};
 use rouge_device::{Compiler, Result};
 use rouge_ptx::{LoadError, image};
 
-use crate::api::image::Image;
+use crate::image::Image;
 
 /// The compiler, if that is the tier.
 static COMPILER: LazyLock<Option<Compiler>> = LazyLock::new(|| {

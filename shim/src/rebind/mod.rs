@@ -8,15 +8,13 @@
 //! calls `__gmon_start__` if someone exports it, so that is the hook. It rebinds its caller and
 //! remembers nothing, because `dlclose` and `dlopen` reuse addresses. On a GPU nothing is rebound.
 
-mod loaded;
 mod runtime;
 
 use std::ffi::c_void;
 use std::io;
 
-pub use loaded::Object;
-
 use crate::exports::{Export, JUMP_SIZE, jump_to};
+use crate::loaded::Object;
 
 /// Passes its return address on.
 #[unsafe(naked)]

@@ -11,8 +11,8 @@ use object::NativeEndian;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, gnu_hash};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable, VersionTable};
 
-use super::Object;
 use crate::exports::{Export, JUMP_SIZE};
+use crate::loaded::Object;
 
 type Elf = FileHeader64<NativeEndian>;
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <map>
 #include <string>
+#include <thread>
 
 #include "transcript.h"
 
@@ -31,6 +32,18 @@ __global__ void fill_and_copy(int *out) {
     cudaMalloc(&scratch, 4);
     cudaMemsetAsync(scratch, 1, 4);
     cudaMemcpyAsync(out, scratch, 4, cudaMemcpyDeviceToDevice);
+}
+
+// This program is not linked to the driver.
+#define DRIVER(function) ((decltype(&function))dlsym(RTLD_DEFAULT, #function))
+
+// Holds the legacy stream up until the result is set.
+volatile int &close_gate() {
+    int *gate;
+    MUST(cudaMallocHost(&gate, 4));
+    *gate = 0;
+    wait_for<<<1, 1>>>(gate);
+    return *gate;
 }
 
 int count_threads() {
@@ -125,17 +138,15 @@ void memory_runs_out() {
 
 // However far the program is ahead, a stream needs only the memory of one turn.
 void pools_reuse_in_order() {
-    int *gate, *block;
+    int *block;
     size_t free, total;
     MUST(cudaMemGetInfo(&free, &total));
-    MUST(cudaMallocHost(&gate, 4));
-    *gate = 0;
-    wait_for<<<1, 1>>>(gate);
+    volatile int &gate = close_gate();
     for (int turn = 0; turn < 100; turn++) {
         MUST(cudaMallocAsync(&block, total / 32, 0));
         MUST(cudaFreeAsync(block, 0));
     }
-    *(volatile int *)gate = 1;
+    gate = 1;
     MUST(cudaDeviceSynchronize());
 }
 
@@ -189,17 +200,13 @@ void symbol_versions() {
 
 void compression_is_kept() {
     MUST(cudaFree(nullptr));
-    // This program is not linked to the driver.
-    auto create = (decltype(&cuMemCreate))dlsym(RTLD_DEFAULT, "cuMemCreate");
-    auto describe = (decltype(&cuMemGetAllocationPropertiesFromHandle))dlsym(RTLD_DEFAULT,
-        "cuMemGetAllocationPropertiesFromHandle");
     for (auto compression : {CU_MEM_ALLOCATION_COMP_NONE, CU_MEM_ALLOCATION_COMP_GENERIC}) {
         CUmemAllocationProp asked = {CU_MEM_ALLOCATION_TYPE_PINNED}, given;
         asked.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
         asked.allocFlags.compressionType = compression;
         CUmemGenericAllocationHandle memory;
-        MUST(create(&memory, 2 << 20, &asked, 0));
-        MUST(describe(&given, memory));
+        MUST(DRIVER(cuMemCreate)(&memory, 2 << 20, &asked, 0));
+        MUST(DRIVER(cuMemGetAllocationPropertiesFromHandle)(&given, memory));
         MUST(given.allocFlags.compressionType != compression);
     }
 }
@@ -228,6 +235,76 @@ void pool_pointer_at_odd_address() {
     MUST(waitpid(importer, &status, 0) != importer || status);
 }
 
+void variables_outlast_queued_fills() {
+    const char *ptx = ".version 8.0\n.target sm_75\n.address_size 64\n.global .b8 big[4000000];";
+    cudaLibrary_t library;
+    void *big;
+    size_t size;
+    MUST(cudaLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    MUST(cudaLibraryGetGlobal(&big, &size, library, "big"));
+    volatile int &gate = close_gate();
+    MUST(cudaMemsetAsync(big, 1, size));
+    MUST(cudaLibraryUnload(library));
+    gate = 1;
+    MUST(cudaDeviceSynchronize());
+    MUST(cudaMemset(big, 1, size) != cudaErrorInvalidValue);
+}
+
+void unmapping_waits() {
+    const size_t size = 2 << 20;
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED};
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle memory;
+    CUdeviceptr start;
+    MUST(cudaFree(nullptr));
+    MUST(DRIVER(cuMemCreate)(&memory, size, &properties, 0));
+    MUST(DRIVER(cuMemAddressReserve)(&start, size, 0, 0, 0));
+    MUST(DRIVER(cuMemMap)(start, size, 0, memory, 0));
+    MUST(DRIVER(cuMemSetAccess)(start, size, &access, 1));
+    MUST(cudaLaunchHostFunc(0, [](void *) { usleep(100'000); }, nullptr));
+    MUST(cudaMemsetAsync((void *)start, 1, size));
+    MUST(DRIVER(cuMemUnmap)(start, size));
+    MUST(cudaDeviceSynchronize());
+}
+
+// One stream frees memory while a host function of another is waiting for that.
+void freeing_waits_for_no_other_stream() {
+    static volatile bool is_freed;
+    int *memory = zeros<int>();
+    cudaStream_t other;
+    MUST(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    MUST(cudaLaunchHostFunc(other, [](void *) { while (!is_freed) usleep(100); }, nullptr));
+    alarm(60);
+    MUST(cudaFreeAsync(memory, 0));
+    MUST(cudaStreamSynchronize(0));
+    is_freed = true;
+}
+
+void a_pool_must_be_of_its_location() {
+    cudaMemLocation host = {cudaMemLocationTypeHost};
+    cudaMemPool_t of_device, of_host;
+    MUST(cudaDeviceGetDefaultMemPool(&of_device, 0));
+    MUST(cudaMemGetDefaultMemPool(&of_host, &host, cudaMemAllocationTypePinned));
+    MUST(cudaMemSetMemPool(&host, cudaMemAllocationTypePinned, of_host));
+    MUST(cudaMemSetMemPool(&host, cudaMemAllocationTypePinned, of_device) != cudaErrorInvalidValue);
+    MUST(cudaDeviceSetMemPool(0, of_host) != cudaErrorInvalidValue);
+}
+
+void threads_capture_at_once() {
+    std::thread threads[4];
+    for (std::thread &thread : threads)
+        thread = std::thread([] {
+            for (int turn = 0; turn < 2000; turn++) {
+                cudaGraph_t graph;
+                MUST(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal));
+                MUST(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+                MUST(cudaGraphDestroy(graph));
+            }
+        });
+    for (std::thread &thread : threads) thread.join();
+}
+
 int main(int, char **arguments) {
 #define CASE(function) {#function, function}
     std::map<std::string, void (*)()> cases = {
@@ -236,6 +313,10 @@ int main(int, char **arguments) {
         CASE(blocks_meet),           CASE(odd_thread),           CASE(unsupported_twice),
         CASE(symbol_versions),       CASE(handler_put_back),     CASE(kernels_fill_and_copy),
         CASE(compression_is_kept),   CASE(pool_pointer_at_odd_address),
+        CASE(unmapping_waits),       CASE(variables_outlast_queued_fills),
+        CASE(threads_capture_at_once),
+        CASE(a_pool_must_be_of_its_location),
+        CASE(freeing_waits_for_no_other_stream),
     };
     cases.at(arguments[1])();
 }

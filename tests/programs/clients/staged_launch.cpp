@@ -56,5 +56,7 @@ int main() {
     OK(cuLaunchGrid(add, 3, 2));
     OK(cuLaunchGridAsync(add, 1, 3, nullptr));
     OK(cuCtxSynchronize());
+    OK(cuCtxCreate(&context, nullptr, 0, 0));
+    assert(cuLaunch(add) == CUDA_ERROR_INVALID_HANDLE);
     printf("%u %g %u\n", totals->whole, totals->fraction, totals->shared);
 }

@@ -113,8 +113,6 @@ struct Holdings {
     long heap, resident, mappings = 0, descriptors = 0;
 
     Holdings() {
-        // What graphs let go of is freed in turn with the host functions.
-        MUST(cudaLaunchHostFunc(0, [](void *) {}, nullptr));
         MUST(cudaDeviceSynchronize());
         struct mallinfo2 allocated = mallinfo2();
         heap = allocated.uordblks + allocated.hblkhd;

@@ -12,8 +12,9 @@ use super::copy::Fill;
 use super::edges::{Nodes, neighbours};
 use super::kernel::{Plain, WithKernel};
 use super::memory::{self, Allocate};
-use super::nodes::{self, Batch, Host, Parameters};
-use crate::api::copy3d::{Copy3d, Parameters3d};
+use super::nodes::{self, Batch, Parameters};
+use crate::api::copy::boxes::{Copy3d, Parameters3d};
+use crate::api::host_function::Host;
 use crate::ffi::{Array, Call, Handle, Out};
 
 /// `CUgraphNodeParams`

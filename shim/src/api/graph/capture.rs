@@ -64,9 +64,11 @@ fn begin_in_graph(
 }
 
 fn end(stream: Arc<Stream>, out: Option<Out<Handle<Graph>>>) -> Result {
+    // Or another thread's call could take this capture for one that was abandoned.
+    let mut loans = LOANS.lock();
     let ended = capture::end(&stream);
     let given = ended.as_ref().ok().filter(|_| out.is_some());
-    let over: Vec<_> = LOANS.lock().extract_if(.., |&id, _| !capture::is_in_progress(id)).collect();
+    let over: Vec<_> = loans.extract_if(.., |&id, _| !capture::is_in_progress(id)).collect();
     let unwanted = over.iter().filter_map(|(_, loan)| loan.graph.as_ref());
     unwanted.filter(|graph| given.is_none_or(|it| !Arc::ptr_eq(it, graph))).for_each(forget);
     Out::offer(out, given.map(Handle::new).unwrap_or_default())?;

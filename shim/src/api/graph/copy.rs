@@ -10,8 +10,9 @@ use rouge_device::memory::{Pattern, Pitched, Side, Transfer};
 use rouge_device::{Address, Result, Status};
 
 use super::nodes::{Parameters, add, described, get, set, set_in_instance};
-use crate::api::copy::{Direction, from_symbol, linear, to_symbol};
-use crate::api::copy3d::{Copy3d, End3d, Parameters3d, PitchedPointer, RuntimeEnd};
+use crate::api::copy::Direction;
+use crate::api::copy::boxes::{Copy3d, End3d, Parameters3d, PitchedPointer, RuntimeEnd};
+use crate::api::copy::linear::{from_symbol, linear, to_symbol};
 use crate::api::registration::Symbol;
 
 /// `CUDA_MEMSET_NODE_PARAMS`

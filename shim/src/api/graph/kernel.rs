@@ -6,16 +6,11 @@ use rouge_device::graph::{KernelNode, Node, Operation};
 use rouge_device::{Context, Function, Launch, LaunchConfig, Result, Status};
 
 use super::nodes::{Parameters, add, get, set, set_in_instance};
+use crate::api::attributes::{AttributeValue, COOPERATIVE, OF_NODES};
 use crate::api::function::{function, kernel};
 use crate::api::launch::{Dim3, Pointers, arguments};
 use crate::api::registration::host_address;
-use crate::api::stream::AttributeValue;
 use crate::ffi::{Array, Call, Handle, Out};
-
-/// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`
-const COOPERATIVE: u32 = 2;
-/// The other launch attributes that a node has.
-const HINTS: [u32; 9] = [1, 4, 5, 8, 9, 10, 11, 13, 14];
 
 /// `cudaKernelNodeParams`, and the first `CUDA_KERNEL_NODE_PARAMS`.
 #[repr(C)]
@@ -122,7 +117,7 @@ fn get_attribute(node: Arc<Node>, id: u32, out: Out<AttributeValue>) -> Result {
     let mut value = kernel.attributes.get(&id).copied().unwrap_or_default();
     match id {
         COOPERATIVE => value[0] = kernel.launch().config().cooperative.into(),
-        _ => Status::InvalidValue.unless(HINTS.contains(&id))?,
+        _ => Status::InvalidValue.unless(OF_NODES.contains(&id))?,
     }
     out.set(value)
 }
@@ -132,7 +127,7 @@ fn set_attribute(node: Arc<Node>, id: u32, value: &AttributeValue) -> Result {
         if id == COOPERATIVE {
             return kernel.set_cooperative(value[0] as u32 != 0);
         }
-        Status::InvalidValue.unless(HINTS.contains(&id))?;
+        Status::InvalidValue.unless(OF_NODES.contains(&id))?;
         kernel.attributes.insert(id, *value);
         Ok(())
     })

@@ -8,8 +8,7 @@ use rouge_device::memory::{Kind, Location};
 use rouge_device::{Address, Device, Result, Status};
 
 use super::edges::{Nodes, neighbours};
-use crate::api::advice::MemLocation;
-use crate::api::virtual_memory::{AccessDescription, PINNED};
+use crate::api::location::{AccessDescription, MemLocation, PINNED};
 use crate::current;
 use crate::ffi::{Array, Handle, Out};
 

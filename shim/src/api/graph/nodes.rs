@@ -11,7 +11,8 @@ use rouge_device::{Context, Event, Result, Status};
 
 use super::edges::{Nodes, neighbours};
 use crate::api::check_flags;
-use crate::api::stream::{HostFn, MemoryOperation};
+use crate::api::host_function::{Host, host_operation};
+use crate::api::words::{MemoryOperation, batch_operation};
 use crate::ffi::{Array, Handle, Out};
 
 /// A structure that describes a node.
@@ -50,14 +51,6 @@ macro_rules! updating {
     };
 }
 
-/// `CUDA_HOST_NODE_PARAMS`
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Host {
-    function: Option<HostFn>,
-    data: u64,
-}
-
 /// `CUDA_BATCH_MEM_OP_NODE_PARAMS`
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -69,7 +62,6 @@ pub struct Batch {
 }
 
 mirrors! {
-    Host { == "CUDA_HOST_NODE_PARAMS" | "cudaHostNodeParams", data = "userData" }
     Batch {
         == "CUDA_BATCH_MEM_OP_NODE_PARAMS",
         count = "count", operations = "paramArray", flags = "flags"
@@ -161,17 +153,6 @@ pub fn described<T: Any + Copy>(description: &Description) -> Option<T> {
     description.downcast_ref().copied()
 }
 
-/// The operation that calls a `CUhostFn`, unless the context has failed.
-pub fn host_operation(function: HostFn, data: u64) -> Operation {
-    let call = move |failure: Option<Status>| {
-        if failure.is_none() {
-            // SAFETY: the program asked for this call.
-            unsafe { function(data) }
-        }
-    };
-    Operation::Host(Arc::new(call), Arc::new(Host { function: Some(function), data }))
-}
-
 impl Parameters for Host {
     fn operation(&self) -> Result<Operation> {
         Ok(host_operation(self.function.ok_or(Status::InvalidValue)?, self.data))
@@ -181,15 +162,6 @@ impl Parameters for Host {
         let Operation::Host(_, description) = operation else { return None };
         described(description)
     }
-}
-
-/// The operation that writes and waits for words.
-pub fn batch_operation(
-    context: Handle<Context>,
-    operations: &[MemoryOperation],
-) -> Result<Operation> {
-    let commands = operations.iter().filter_map(|operation| operation.command().transpose());
-    Ok(Operation::Batch(commands.collect::<Result<_>>()?, Arc::new((context, operations.to_vec()))))
 }
 
 impl Parameters for Batch {

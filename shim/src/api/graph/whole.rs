@@ -8,7 +8,7 @@ use rouge_device::graph::{Graph, Node, UserObject, Variable, capture};
 use rouge_device::{Result, Status};
 
 use crate::api::check_flags;
-use crate::api::stream::HostFn;
+use crate::api::host_function::HostFn;
 use crate::current;
 use crate::ffi::{Handle, Out};
 

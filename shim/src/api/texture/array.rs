@@ -7,7 +7,7 @@ use rouge_device::{Attribute, Device, Result, Status};
 
 use super::element::{ChannelFormat, DriverFormat, ElementName};
 use crate::api::check_flags;
-use crate::api::copy3d::Triple;
+use crate::api::copy::boxes::Triple;
 use crate::current;
 use crate::ffi::{Call, Handle, Out, Value};
 
@@ -38,18 +38,22 @@ mirrors! {
 }
 
 exports! {
-    cuArrayCreate_v2 => |out, it: &Descriptor| create(out, layout([it.width, it.height, 0], it.format, 0)?),
+    cuArrayCreate_v2 =>
+        |out, it: &Descriptor| create(out, layout([it.width, it.height, 0], it.format, 0)?),
     cuArray3DCreate_v2 => |out, it: &Descriptor3d| create(out, it.layout()?),
     cudaMallocArray => create_flat,
-    cudaMalloc3DArray => |out, it: &ChannelFormat, Triple(extent), flags| create(out, layout(extent, *it, flags)?),
+    cudaMalloc3DArray =>
+        |out, it: &ChannelFormat, Triple(extent), flags| create(out, layout(extent, *it, flags)?),
     cuArrayDestroy | cudaFreeArray => destroy,
     cuArrayGetDescriptor_v2 => descriptor,
     cuArray3DGetDescriptor_v2 => descriptor_3d,
     cudaArrayGetInfo => info,
     cudaGetChannelDesc => |out, array| info(Some(out), None, None, array),
-    cudaCreateChannelDesc => |x, y, z, w, kind| Ok(Value(ChannelFormat { bits: [x, y, z, w], kind })),
+    cudaCreateChannelDesc =>
+        |x, y, z, w, kind| Ok(Value(ChannelFormat { bits: [x, y, z, w], kind })),
 
-    cuMipmappedArrayCreate => |out, it: &Descriptor3d, levels| create_mipmapped(out, it.layout()?, levels),
+    cuMipmappedArrayCreate =>
+        |out, it: &Descriptor3d, levels| create_mipmapped(out, it.layout()?, levels),
     cudaMallocMipmappedArray => |out, it: &ChannelFormat, Triple(extent), levels, flags| {
         create_mipmapped(out, layout(extent, *it, flags)?, levels)
     },
@@ -58,13 +62,16 @@ exports! {
 
     cuArrayGetPlane | cudaArrayGetPlane
     | cuArrayGetSparseProperties | cudaArrayGetSparseProperties
-    | cuArrayGetMemoryRequirements | cudaArrayGetMemoryRequirements => of_another_kind::<Arc<Array>>,
+    | cuArrayGetMemoryRequirements | cudaArrayGetMemoryRequirements =>
+        of_another_kind::<Arc<Array>>,
     cuMipmappedArrayGetSparseProperties | cudaMipmappedArrayGetSparseProperties
     | cuMipmappedArrayGetMemoryRequirements | cudaMipmappedArrayGetMemoryRequirements
         => of_another_kind::<Arc<MipmappedArray>>,
 
-    cuDeviceGetTexture1DLinearMaxWidth => |out, code, channels, device| max_width(out, DriverFormat { code, channels }, device),
-    cudaDeviceGetTexture1DLinearMaxWidth => |out, format: &ChannelFormat, device| max_width(out, *format, device),
+    cuDeviceGetTexture1DLinearMaxWidth =>
+        |out, code, channels, device| max_width(out, DriverFormat { code, channels }, device),
+    cudaDeviceGetTexture1DLinearMaxWidth =>
+        |out, format: &ChannelFormat, device| max_width(out, *format, device),
 }
 
 fn layout(extent: [u64; 3], format: impl ElementName, flags: u32) -> Result<Layout> {

@@ -1,5 +1,5 @@
-//! The three ways in which CUDA names the type of an element: the driver's format with its number of
-//! channels, the runtime's channel description, and the format of a view.
+//! The three ways in which CUDA names the type of an element: the driver's format with its number
+//! of channels, the runtime's channel description, and the format of a view.
 
 use rouge_device::texture::{Channel, Compression, Element, Format};
 use rouge_device::{Error, Result, Status};

@@ -9,12 +9,9 @@ mod sampler;
 
 use rouge_device::texture::{Array, MipmappedArray, Reference};
 
-use crate::ffi::{Forms, forget_all};
+use crate::ffi::forget_all;
 
-/// The implementation of the function with this name.
-pub(super) fn find(name: &str) -> Option<Forms> {
-    [array::find, object::find, reference::find].into_iter().find_map(|find| find(name))
-}
+subjects!(array, object, reference);
 
 /// Lets go of the arrays and references of contexts that have been reset.
 pub(super) fn forget_stale() {

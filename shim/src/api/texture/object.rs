@@ -18,9 +18,10 @@ plain!(
 );
 
 exports! {
-    cuTexObjectCreate => |out, resource: &RawResource<DriverFormat>, sampler: &DriverSampler, view| {
-        create_texture(out, resource.resource()?, sampler, view)
-    },
+    cuTexObjectCreate =>
+        |out, resource: &RawResource<DriverFormat>, sampler: &DriverSampler, view| {
+            create_texture(out, resource.resource()?, sampler, view)
+        },
     cudaCreateTextureObject => create_runtime_texture,
     cuSurfObjectCreate => create_surface::<DriverFormat>,
     cudaCreateSurfaceObject => create_surface::<ChannelFormat>,
@@ -28,7 +29,8 @@ exports! {
         => |handle: u64| Objects::destroy(&*current::context()?, handle),
 
     cuTexObjectGetResourceDesc | cuSurfObjectGetResourceDesc => resource::<DriverFormat>,
-    cudaGetTextureObjectResourceDesc | cudaGetSurfaceObjectResourceDesc => resource::<ChannelFormat>,
+    cudaGetTextureObjectResourceDesc | cudaGetSurfaceObjectResourceDesc =>
+        resource::<ChannelFormat>,
     cuTexObjectGetTextureDesc => |out: Out<_>, handle| out.set(sampler(&describe(handle)?)),
     cudaGetTextureObjectTextureDesc => runtime_sampler,
     cuTexObjectGetResourceViewDesc | cudaGetTextureObjectResourceViewDesc => view,

@@ -39,10 +39,12 @@ exports! {
     cuTexRefSetMaxAnisotropy => |it, most| set(it, |sampler| sampler.levels.max_anisotropy = most),
     cuTexRefSetMipmapFilterMode => |it, mode| set(it, |sampler| sampler.levels.filter = mode),
     cuTexRefSetMipmapLevelBias => |it, bias| set(it, |sampler| sampler.levels.bias = bias),
-    cuTexRefSetMipmapLevelClamp => |it, min, max| set(it, |sampler| sampler.levels.limits = [min, max]),
+    cuTexRefSetMipmapLevelClamp =>
+        |it, min, max| set(it, |sampler| sampler.levels.limits = [min, max]),
 
     cuTexRefGetFormat => format,
-    cuTexRefGetAddressMode => |out: Out<u32>, it, axis| out.set(get(&it).addressing[checked(axis)?]),
+    cuTexRefGetAddressMode =>
+        |out: Out<u32>, it, axis| out.set(get(&it).addressing[checked(axis)?]),
     cuTexRefGetFilterMode => |out: Out<u32>, it| out.set(get(&it).filter),
     cuTexRefGetFlags => |out: Out<u32>, it| out.set(get(&it).flags),
     cuTexRefGetBorderColor => |out: Out<f32>, it| out.fill(get(&it).border),

@@ -8,8 +8,9 @@ use rouge_device::memory::{Side, Transfer};
 use rouge_device::texture::Array;
 use rouge_device::{Address, Result, Status};
 
-use super::copy::Direction;
-use super::copy3d::{Copy3d, End, End3d, copy};
+use super::Direction;
+use super::boxes::{Copy3d, End3d};
+use super::end::{End, copy};
 use crate::ffi::Handle;
 
 /// One end of a `CUDA_MEMCPY2D`.
@@ -49,10 +50,13 @@ exports! {
     cuMemcpy2DAsync_v2 => later!(Copy2d::transfer, copy),
 
     cudaMemcpy2DToArray => now!(rows_to_array, to, x, y, from, pitch, width, height, direction),
-    cudaMemcpy2DToArrayAsync => later!(rows_to_array, to, x, y, from, pitch, width, height, direction),
+    cudaMemcpy2DToArrayAsync =>
+        later!(rows_to_array, to, x, y, from, pitch, width, height, direction),
     cudaMemcpy2DFromArray => now!(rows_from_array, to, pitch, from, x, y, width, height, direction),
-    cudaMemcpy2DFromArrayAsync => later!(rows_from_array, to, pitch, from, x, y, width, height, direction),
-    cudaMemcpy2DArrayToArray => now!(rows_between_arrays, to, to_x, to_y, from, x, y, width, height, direction),
+    cudaMemcpy2DFromArrayAsync =>
+        later!(rows_from_array, to, pitch, from, x, y, width, height, direction),
+    cudaMemcpy2DArrayToArray =>
+        now!(rows_between_arrays, to, to_x, to_y, from, x, y, width, height, direction),
     cudaMemcpyToArray => now!(run_to_array, to, x, y, from, size, direction),
     cudaMemcpyToArrayAsync => later!(run_to_array, to, x, y, from, size, direction),
     cudaMemcpyFromArray => now!(run_from_array, to, from, x, y, size, direction),

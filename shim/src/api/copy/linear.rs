@@ -1,60 +1,13 @@
 //! Copies and fills of linear memory, in one and two dimensions.
-//!
-//! Each function that makes a [`Transfer`] is exported twice: through [`now!`] as the call that
-//! uses the default stream, and through [`later!`] as the `Async` one that takes a stream.
 
 use std::sync::Arc;
 
 use rouge_device::memory::{Pattern, Pitched, Side, Transfer};
-use rouge_device::{Address, Context, Device, Result, Status, Stream};
+use rouge_device::{Address, Context, Device, Result, Status};
 
-use super::registration::Symbol;
+use super::Direction;
+use crate::api::registration::Symbol;
 use crate::current;
-use crate::ffi::{Array, Out};
-
-/// `cudaMemcpyKind`, as what it says of each end.
-#[derive(Clone, Copy)]
-pub struct Direction {
-    pub to: Side,
-    pub from: Side,
-}
-
-impl Direction {
-    const ANY: Direction = Direction { to: Side::Any, from: Side::Any };
-    const TO_DEVICE: Direction = Direction { to: Side::Device, from: Side::Any };
-    const TO_HOST: Direction = Direction { to: Side::Any, from: Side::Device };
-    const ON_DEVICE: Direction = Direction { to: Side::Device, from: Side::Device };
-
-    pub fn from_code(code: u32) -> Option<Direction> {
-        [Self::ANY, Self::TO_DEVICE, Self::TO_HOST, Self::ON_DEVICE, Self::ANY]
-            .get(code as usize)
-            .copied()
-    }
-
-    /// Whether it says of no end that is on the device, of the two `[to, from]`, that it is not.
-    pub fn allows_device(self, [to, from]: [bool; 2]) -> bool {
-        let on_host = |end: Side, other: Side| end == Side::Any && other == Side::Device;
-        !(to && on_host(self.to, self.from) || from && on_host(self.from, self.to))
-    }
-}
-
-coded!(Direction => InvalidMemcpyDirection);
-
-/// The handler that makes a transfer from its arguments, and runs it in the default stream.
-macro_rules! now {
-    ($make:expr, $($arg:ident),*) => {
-        |$($arg),*| $crate::current::default_stream()?.transfer($make($($arg),*)?)
-    };
-}
-
-/// The handler that makes a transfer from its arguments, and adds it to the stream after them.
-macro_rules! later {
-    ($make:expr, $($arg:ident),*) => {
-        |$($arg,)* stream: std::sync::Arc<rouge_device::Stream>| {
-            stream.transfer_async($make($($arg),*)?)
-        }
-    };
-}
 
 exports! {
     cudaMemcpy => now!(linear, to, from, size, direction),
@@ -77,9 +30,6 @@ exports! {
     cudaMemcpyFromSymbolAsync => later!(from_symbol, to, symbol, size, offset, direction),
     cudaMemcpy2D => now!(rows, to, to_pitch, from, from_pitch, width, height, direction),
     cudaMemcpy2DAsync => later!(rows, to, to_pitch, from, from_pitch, width, height, direction),
-    cuMemcpyWithAttributesAsync | cudaMemcpyWithAttributesAsync => with_attributes,
-    cuMemcpyBatchAsync_v2 | cudaMemcpyBatchAsync => batch,
-    cuMemcpyBatchAsync | cudaMemcpyBatchAsync@12 => batch_with_failure_index,
 
     cuMemsetD8_v2 | cudaMemset => now!(fill::<u8>, to, value, count),
     cuMemsetD16_v2 => now!(fill::<u16>, to, value, count),
@@ -100,7 +50,7 @@ pub fn linear(to: Address, from: Address, size: u64, direction: Direction) -> Re
     rows(to, size, from, size, size, 1, direction)
 }
 
-fn unified(to: Address, from: Address, size: u64) -> Result<Transfer> {
+pub(super) fn unified(to: Address, from: Address, size: u64) -> Result<Transfer> {
     linear(to, from, size, Direction::ANY)
 }
 
@@ -131,7 +81,7 @@ fn between_contexts(
 }
 
 /// Runs a transfer after all the work of both contexts, and before all that they are given later.
-pub fn run_between([a, b]: [Arc<Context>; 2], transfer: Transfer) -> Result {
+pub(super) fn run_between([a, b]: [Arc<Context>; 2], transfer: Transfer) -> Result {
     let stream = current::default_stream()?;
     [&a, &b, stream.context()].into_iter().try_for_each(|context| context.synchronize())?;
     stream.transfer(transfer)?;
@@ -185,43 +135,6 @@ fn rows(
         Pitched::rows(from, from_pitch, direction.from),
     );
     Transfer::copy(to, from, [width, height, 1])
-}
-
-/// Attributes only allow more than a plain copy does, so they need no reading.
-fn with_attributes(to: Address, from: Address, size: u64, _: u64, stream: Arc<Stream>) -> Result {
-    stream.transfer_async(unified(to, from, size)?)
-}
-
-fn batch(
-    to: Array<Address>,
-    from: Array<Address>,
-    sizes: Array<u64>,
-    count: usize,
-    _attributes: u64,
-    _attribute_indices: u64,
-    _attribute_count: u64,
-    stream: Arc<Stream>,
-) -> Result {
-    let copies = to.take(count)?.iter().zip(from.take(count)?).zip(sizes.take(count)?);
-    let transfers: Result<Vec<_>> =
-        copies.map(|((&to, &from), &size)| unified(to, from, size)).collect();
-    transfers?.into_iter().try_for_each(|transfer| stream.transfer_async(transfer))
-}
-
-fn batch_with_failure_index(
-    to: Array<Address>,
-    from: Array<Address>,
-    sizes: Array<u64>,
-    count: usize,
-    attributes: u64,
-    attribute_indices: u64,
-    attribute_count: u64,
-    failure_index: Option<Out<usize>>,
-    stream: Arc<Stream>,
-) -> Result {
-    // This value blames no copy in particular.
-    Out::offer(failure_index, usize::MAX)?;
-    batch(to, from, sizes, count, attributes, attribute_indices, attribute_count, stream)
 }
 
 /// The low bytes of `value`, as many as a `T` has, `count` times.

@@ -1,4 +1,4 @@
-//! Images that the program gives by address, and the options that come with them.
+//! Images that the program gives by address or by name.
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -8,7 +8,7 @@ use rouge_device::{Library, Result, Status};
 use rouge_ptx::LoadError;
 use rouge_ptx::image::{self, Extent, Kind};
 
-use crate::ffi::{Array, Out};
+use crate::ffi::Array;
 
 /// `FATBINC_MAGIC`
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -82,63 +82,6 @@ pub fn read(path: &CStr) -> Result<Vec<u8>> {
     std::fs::File::open(path)
         .and_then(image::read)
         .map_err(|error| Status::FileNotFound.because(format!("{}: {error}", path.display())))
-}
-
-/// The `CUjit_option`s of a load or a link. Those that tune a GPU's compiler mean nothing here.
-#[derive(Default)]
-pub struct Options {
-    wall_time: Option<Out<f32>>,
-    info: Log,
-    errors: Log,
-}
-
-/// A buffer of the program's for messages.
-#[derive(Default)]
-struct Log {
-    buffer: Option<Out<u8>>,
-    capacity: usize,
-    /// Where the length of the text goes.
-    length: Option<Out<usize>>,
-}
-
-// SAFETY: the program keeps a link's options valid while the link lasts, on whichever thread.
-unsafe impl Send for Options {}
-
-impl Options {
-    /// Each of `values` is a number or a pointer, and some are replaced by results.
-    pub fn new(count: u32, keys: Array<u32>, values: Option<Out<usize>>) -> Result<Options> {
-        let mut options = Options::default();
-        for (index, key) in keys.take(count as usize)?.iter().enumerate() {
-            let value = values.ok_or(Status::InvalidValue)?.nth(index);
-            let log = if *key <= 4 { &mut options.info } else { &mut options.errors };
-            match key {
-                2 => options.wall_time = Some(value.cast()),
-                3 | 5 => log.buffer = value.cast().get(),
-                4 | 6 => {
-                    (log.capacity, log.length) = (value.cast::<u32>().get() as usize, Some(value))
-                }
-                _ => {}
-            }
-        }
-        Ok(options)
-    }
-
-    /// Runs `work`, and tells the program how long it took and why it failed.
-    pub fn report<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let began = std::time::Instant::now();
-        let result = work();
-        Out::offer(self.wall_time, began.elapsed().as_secs_f32() * 1e3)?;
-        self.info.write("")?;
-        self.errors.write(&result.as_ref().err().map(ToString::to_string).unwrap_or_default())?;
-        result
-    }
-}
-
-impl Log {
-    fn write(&self, text: &str) -> Result {
-        let written = self.buffer.and_then(|buffer| buffer.set_text(text, self.capacity).ok());
-        Out::offer(self.length, written.unwrap_or(0))
-    }
 }
 
 mirrors! {

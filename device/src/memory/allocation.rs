@@ -1,0 +1,186 @@
+//! The memory that devices know of, in one map by address.
+//!
+//! All devices share the process's address space, so an address alone says which [`Allocation`]
+//! it is in. Allocations never overlap. Any other address is *pageable* memory of the program's.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{Access, Address, Block, Kind, Pool, advice, sharing, virtual_memory};
+use crate::{Context, Device, Result, Status, unique_id};
+
+static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+/// A range of memory that the program was given, or has registered.
+pub struct Allocation {
+    id: u64,
+    pub(super) range: Range<Address>,
+    pub(super) kind: Kind,
+    device: &'static Device,
+    /// The context whose end frees it, if any does.
+    context: Option<Arc<Context>>,
+    pub(super) origin: Origin,
+    pub(super) advice: Mutex<advice::Pages>,
+    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, which is only kept to be read back.
+    pub synchronous: AtomicBool,
+}
+
+/// Where an allocation's memory is from, which decides how it may be freed.
+pub(super) enum Origin {
+    Allocated(Block),
+    Pooled(Arc<Pool>, Arc<Block>),
+    /// A module's variable. Its [`Listing`] holds it.
+    Variable,
+    /// The program's own memory.
+    Registered,
+    /// Another process's, with the times that it has been opened.
+    Imported(sharing::Import),
+    Mapped(virtual_memory::View),
+}
+
+impl Allocation {
+    pub(super) fn new(
+        start: Address,
+        size: u64,
+        kind: Kind,
+        device: &'static Device,
+        origin: Origin,
+    ) -> Self {
+        let (id, range) = (unique_id(), start..start + size);
+        let (advice, synchronous) = (Mutex::default(), AtomicBool::new(kind == Kind::Managed));
+        Allocation { id, range, kind, device, context: None, origin, advice, synchronous }
+    }
+
+    pub(super) fn owned(
+        start: Address,
+        size: u64,
+        kind: Kind,
+        owner: &Arc<Context>,
+        origin: Origin,
+    ) -> Self {
+        let unowned = Allocation::new(start, size, kind, owner.device(), origin);
+        Allocation { context: Some(owner.clone()), ..unowned }
+    }
+
+    /// Enters it in the map, and returns its address.
+    pub(super) fn enter(self) -> Address {
+        let start = self.range.start;
+        let displaced = ALLOCATIONS.write().insert(start, Arc::new(self));
+        drop(displaced);
+        start
+    }
+
+    /// As [`Allocation::enter`], but it fails with `status` if part of the range is taken.
+    pub(super) fn enter_if_vacant(self, status: Status) -> Result {
+        let mut allocations = ALLOCATIONS.write();
+        let last = allocations.range(..self.range.end).next_back();
+        status.unless(last.is_none_or(|(_, last)| last.range.end <= self.range.start))?;
+        allocations.insert(self.range.start, Arc::new(self));
+        Ok(())
+    }
+
+    /// A number that no other allocation has had.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn range(&self) -> Range<Address> {
+        self.range.clone()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// The context that owns it. Pooled and mapped memory has none.
+    pub fn context(&self) -> Option<&Arc<Context>> {
+        self.context.as_ref()
+    }
+
+    /// The pool that it is from.
+    pub fn pool(&self) -> Option<&Arc<Pool>> {
+        match &self.origin {
+            Origin::Pooled(pool, _) => Some(pool),
+            _ => None,
+        }
+    }
+
+    /// Whether [`export_shared`] gives it to other processes without a pool.
+    pub fn is_shareable(&self) -> bool {
+        self.kind == Kind::Device && matches!(self.origin, Origin::Allocated(_))
+    }
+
+    /// What kernels may do with it.
+    pub fn access(&self) -> Access {
+        match &self.origin {
+            Origin::Mapped(view) => view.access(),
+            _ => Access::ReadWrite,
+        }
+    }
+}
+
+/// The allocation that `address` is in.
+pub fn find(address: Address) -> Option<Arc<Allocation>> {
+    let allocations = ALLOCATIONS.read();
+    let (_, last) = allocations.range(..=address).next_back()?;
+    (address < last.range.end).then(|| last.clone())
+}
+
+/// The allocation that starts at `start`.
+pub(super) fn starting_at(start: Address) -> Option<Arc<Allocation>> {
+    ALLOCATIONS.read().get(&start).cloned()
+}
+
+/// Takes the allocation that starts at `start` out of the map, if it is `wanted`.
+pub(super) fn remove(
+    start: Address,
+    wanted: impl FnOnce(&Allocation) -> bool,
+) -> Option<Arc<Allocation>> {
+    let mut allocations = ALLOCATIONS.write();
+    wanted(allocations.get(&start)?).then(|| allocations.remove(&start))?
+}
+
+/// Takes all that a context owns out of the map.
+pub(super) fn remove_owned(context: &Context) -> Vec<Arc<Allocation>> {
+    let is_owned = |_: &Address, it: &mut Arc<Allocation>| {
+        it.context.as_ref().is_some_and(|owner| owner.id() == context.id())
+    };
+    ALLOCATIONS.write().extract_if(.., is_owned).map(|(_, allocation)| allocation).collect()
+}
+
+/// The first answer that `ask` has for an allocation.
+pub(super) fn search<T>(ask: impl FnMut(&Arc<Allocation>) -> Option<T>) -> Option<T> {
+    ALLOCATIONS.read().values().find_map(ask)
+}
+
+/// Keeps a module's variable in the map. Its memory must outlive this.
+pub(crate) struct Listing(Address);
+
+impl Listing {
+    /// Lists a variable. A managed one outlives `context`.
+    pub fn new(context: &Arc<Context>, kind: Kind, start: Address, size: u64) -> Listing {
+        let allocation = match kind {
+            Kind::Managed => Allocation::new(start, size, kind, context.device(), Origin::Variable),
+            _ => Allocation::owned(start, size, kind, context, Origin::Variable),
+        };
+        Listing(allocation.enter())
+    }
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        remove(self.0, |it| matches!(it.origin, Origin::Variable));
+    }
+}

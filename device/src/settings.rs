@@ -1,0 +1,47 @@
+//! What a program may set for a context.
+
+/// A context's flags, preferences and limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// `CUctx_flags`, which change nothing here.
+    pub flags: u32,
+    /// `CUfunc_cache`, which changes nothing here.
+    pub cache_preference: u32,
+    /// By [`Limit`].
+    pub(crate) limits: [u64; 7],
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { flags: 0, cache_preference: 0, limits: [1024, 8 << 20, 8 << 20, 2, 2048, 64, 0] }
+    }
+}
+
+/// A limit of a context, numbered as in `CUlimit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    StackSize,
+    PrintfFifoSize,
+    MallocHeapSize,
+    DeviceSyncDepth,
+    PendingLaunchCount,
+    L2FetchGranularity,
+    PersistingL2Size,
+}
+
+impl Limit {
+    /// The limit with this number.
+    pub fn from_code(code: u32) -> Option<Limit> {
+        use Limit::*;
+        let all = [
+            StackSize,
+            PrintfFifoSize,
+            MallocHeapSize,
+            DeviceSyncDepth,
+            PendingLaunchCount,
+            L2FetchGranularity,
+            PersistingL2Size,
+        ];
+        all.get(code as usize).copied()
+    }
+}
