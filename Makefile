@@ -1,23 +1,35 @@
 # make               build target/release/librouge.so and target/release/rouge
+# make install       copy those under PREFIX (/usr/local), within any DESTDIR; uninstall undoes it
 # make demo          run a CUDA program on the CPU: cold, then from the cache
 # make samples       build every sample in target/samples
 # make test          run all the tests
 # make test-clients  install the Python, Rust and OpenCL clients and run them; CLIENTS=quick for some
 # make test-gpu      check forwarding, and the recorded answers, on a real GPU
+# make test-install  install the last commit with make and with pip, and try each without its clone
 # make fuzz          fuzz the readers of PTX, images and the cache; FUZZ="SECONDS TARGET..."
 # make lint          check formatting, clippy, ruff and mypy
 # make bench         time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
 #
 # nvcc comes from $NVCC, else from PATH, else from PyPI (see scripts/setup).
 
-LIBRARY := $(CURDIR)/target/release/librouge.so
+PREFIX ?= /usr/local
+BUILD := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)/release
+LIBRARY := $(BUILD)/librouge.so
+# Under sudo, or on a machine that was handed the files, there may be no cargo.
+BUILD_IF_ABLE := $(if $(shell command -v cargo),build)
 SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
 DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
 
-.PHONY: build demo samples test test-clients test-gpu fuzz lint bench
+.PHONY: build install uninstall demo samples test test-clients test-gpu test-install fuzz lint bench
 
 build:
 	cargo build --release --locked
+
+install: $(BUILD_IF_ABLE)
+	scripts/install "$(BUILD)" "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	scripts/install --remove "$(DESTDIR)$(PREFIX)"
 
 demo: build target/samples/mandelbrot
 	@rm -rf target/demo-cache
@@ -45,8 +57,11 @@ test-clients: build
 	scripts/setup clients $(if $(CLIENTS),,conda-clients) >/dev/null
 	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test clients -- $(CLIENTS)
 
-test-gpu: $(if $(shell command -v cargo),build)
-	scripts/test-gpu $(dir $(LIBRARY))
+test-gpu: $(BUILD_IF_ABLE)
+	scripts/test-gpu "$(BUILD)"
+
+test-install: build
+	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test install -- --ignored
 
 fuzz: build
 	fuzz/run $(FUZZ)
