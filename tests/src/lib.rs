@@ -11,11 +11,13 @@
 mod paths;
 mod profile;
 mod program;
+mod rouge;
 mod run;
 mod tools;
 
 pub use paths::{cli, library, root, scratch};
 pub use profile::Profile;
 pub use program::{Program, cuda_include};
-pub use run::{Output, Rouge, Run};
+pub use rouge::Rouge;
+pub use run::{Output, Run};
 pub use tools::{has_llvm, has_program, install, need};

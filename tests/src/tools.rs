@@ -3,6 +3,7 @@
 use std::io::{Write, stderr};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::thread;
 
 use crate::{Rouge, Run, root};
@@ -14,8 +15,8 @@ pub fn install(name: &str) -> PathBuf {
 
 /// Whether Rouge finds a libLLVM.
 pub fn has_llvm() -> bool {
-    let info = Rouge::new().cli(["info"]).succeeds().stdout;
-    need("libLLVM", !info.contains("LLVM is not available"))
+    static INFO: LazyLock<String> = LazyLock::new(|| Rouge::new().cli(["info"]).succeeds().stdout);
+    need("libLLVM", !INFO.contains("LLVM is not available"))
 }
 
 /// Whether a program is on the `PATH`.
