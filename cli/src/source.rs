@@ -13,18 +13,24 @@ const MOST_BYTES: u64 = 16 << 20;
 /// The innermost of a place's lines that is the program's own: for `atomicAdd`, its call and not
 /// its definition. If all are the toolkit's, it is the innermost of those.
 pub fn own_line(place: &Place) -> Option<&SourceLine> {
-    let is_toolkits = |source: &SourceLine| {
-        let mut folders = Path::new(&source.file).ancestors().skip(1);
-        folders.any(|folder| folder.ends_with("include") && folder.join("cuda_runtime.h").is_file())
-    };
-    place.sources.iter().find(|source| !is_toolkits(source)).or(place.sources.first())
+    let own = place.sources.iter().find(|source| in_toolkit(Path::new(&source.file)).is_none());
+    own.or(place.sources.first())
 }
 
-/// `file.cu:line`, from the current folder if the file is in that.
+/// A file's path from the toolkit's `include` folder, if it is in that.
+fn in_toolkit(file: &Path) -> Option<&Path> {
+    let is_include = |it: &&Path| it.ends_with("include") && it.join("cuda_runtime.h").is_file();
+    file.strip_prefix(file.ancestors().find(is_include)?).ok()
+}
+
+/// `file.cu:line`, from the current folder if the file is in that, or `<header.h>:line`.
 pub fn label(source: &SourceLine) -> String {
-    let path = Path::new(&source.file);
-    let within = env::current_dir().ok().and_then(|folder| path.strip_prefix(folder).ok());
-    format!("{}:{}", within.unwrap_or(path).display(), source.line)
+    let (path, line) = (Path::new(&source.file), source.line);
+    let within = || env::current_dir().ok().and_then(|folder| path.strip_prefix(folder).ok());
+    match in_toolkit(path) {
+        Some(header) => format!("<{}>:{line}", header.display()),
+        None => format!("{}:{line}", within().unwrap_or(path).display()),
+    }
 }
 
 /// What the line says, with single spaces. The path came from a module, and may name a pipe.
