@@ -2,8 +2,8 @@
 //!
 //! Nothing is rebound, and most exports jump straight to the real function, so that forwarding
 //! costs one jump. Rouge stands between only for [`loads`], for [`launches`] that it has been asked
-//! to log or profile, for the waits that [`timing`] needs, and for `cuGetProcAddress`, which must hand
-//! those wrappers out.
+//! to log or profile, for the waits that [`timing`] needs, and for `cuGetProcAddress`, which must
+//! hand those wrappers out.
 //!
 //! No lock is held while the dynamic loader runs: a constructor may call CUDA under the loader's.
 

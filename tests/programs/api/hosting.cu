@@ -295,10 +295,16 @@ void threads_capture_at_once() {
     std::thread threads[4];
     for (std::thread &thread : threads)
         thread = std::thread([] {
-            for (int turn = 0; turn < 2000; turn++) {
+            for (int turn = 0; turn < 10000; turn++) {
+                cudaStream_t stream = cudaStreamPerThread;
+                cudaStreamCaptureStatus status;
                 cudaGraph_t graph;
-                MUST(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal));
-                MUST(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+                cudaGraphNode_t node;
+                MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+                MUST(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+                MUST(cudaGraphAddEmptyNode(&node, graph, nullptr, 0));
+                MUST(cudaStreamEndCapture(stream, &graph));
+                MUST(cudaGraphDestroyNode(node));
                 MUST(cudaGraphDestroy(graph));
             }
         });
