@@ -96,6 +96,9 @@ fn refusals_say_why() {
         ("popc.b16", "it needs one of .b32 .b64"),
         ("vadd.u32.u32.u32 _,_.h2,_", "operand 2 cannot take `.h2`"),
         ("vadd4.u32.u32.u32 _.b01,_,_,_", "operand 1 cannot take `.b01`"),
+        ("vadd.s32.s32.s32 _,-_,_", "operand 2 cannot be negated"),
+        ("vadd4.u32.u32.u32 _,_,_,_.b0", "operand 4 cannot take `.b0`"),
+        ("vmad.u32.u32.u32 _.h0,_,_,_", "operand 1 cannot take `.h0`"),
         ("rem.f32", "no such instruction"),
         ("", "no such instruction"),
     ] {

@@ -6,6 +6,8 @@
 //! No recent GPU has the scalar ones. What ptxas puts in their place departs from the ISA at the
 //! edges, and so does this, where the comments say.
 
+use std::ops::Range;
+
 use super::Unsupported;
 use super::bits::{Bits, ones};
 use super::bitwise::limit;
@@ -106,8 +108,27 @@ fn bad_selector(name: &Name, operand: usize) -> Unsupported {
     name.refuse(&format!("operand {} cannot take `.{}`", operand + 1, selector(name, operand)))
 }
 
+/// Fails if an operand has a sign or a selector that would go unread. The ranges have the operands
+/// that may have each.
+fn check_notes(
+    name: &Name,
+    signed: Range<usize>,
+    selected: Range<usize>,
+) -> Result<(), Unsupported> {
+    for (operand, note) in name.notes.iter().enumerate() {
+        if note.negated && !signed.contains(&operand) {
+            return Err(name.refuse(&format!("operand {} cannot be negated", operand + 1)));
+        }
+        if !note.selector.is_empty() && !selected.contains(&operand) {
+            return Err(bad_selector(name, operand));
+        }
+    }
+    Ok(())
+}
+
 /// `vadd`, `vsub`, `vabsdiff`, `vmin`, `vmax`, `vshl`, `vshr` and `vset`.
 pub fn scalar(name: &mut Name) -> Decoded {
+    check_notes(name, 0..0, 0..3)?;
     let (operation, types) = Operation::decode(name)?;
     let [to, left, right] = [0, 1, 2].map(|operand| Part::decode(name, operand, types[operand]));
     let (to, left, right) = (to?, left?, right?);
@@ -156,6 +177,7 @@ pub fn scalar(name: &mut Name) -> Decoded {
 
 /// `vmad`: `(±a * b ± c) >> scale`, where `.po` adds one.
 pub fn vmad(name: &mut Name) -> Decoded {
+    check_notes(name, 1..4, 1..3)?;
     let types = [name.ty(WORDS)?, name.ty(WORDS)?, name.ty(WORDS)?];
     let (left, right) = (Part::decode(name, 1, types[1])?, Part::decode(name, 2, types[2])?);
     let negated = |operand: usize| name.notes.get(operand).is_some_and(|note| note.negated);
@@ -197,6 +219,7 @@ fn digits(name: &Name, operand: usize, count: u64) -> Result<Vec<u64>, Unsupport
 
 /// The SIMD instructions. The parts that the mask names are merged into `c`, or added to it.
 pub fn simd(name: &mut Name) -> Decoded {
+    check_notes(name, 0..0, 0..3)?;
     let count = if name.opcode.ends_with('2') { 2 } else { 4 };
     let (operation, types) = Operation::decode(name)?;
     let (mask, left, right) =
