@@ -63,6 +63,20 @@ fn ones(bits: u32) -> u64 {
 }
 
 impl Layout {
+    /// Reads a PTX type that is one float.
+    pub fn named(name: &str) -> Option<Layout> {
+        let (exponent, fraction) = match name {
+            "e4m3" => (4, 3),
+            "e5m2" => (5, 2),
+            "f16" => (5, 10),
+            "bf16" => (8, 7),
+            "f32" | "tf32" => (8, 23),
+            "f64" => (11, 52),
+            _ => return None,
+        };
+        Some(Layout { exponent, fraction })
+    }
+
     pub fn bits(self) -> u32 {
         1 + self.exponent + self.fraction
     }
@@ -117,29 +131,14 @@ impl Layout {
 impl Kind {
     /// Reads a PTX type, `count`, `modest` or `below32` and the like.
     pub fn named(name: &str) -> Kind {
-        let float = |exponent, fraction| Kind::Float(Layout { exponent, fraction });
-        match name {
-            "pred" => Kind::Pred,
-            "count" => Kind::Count,
-            "modest" => Kind::Modest,
-            "e4m3" => float(4, 3),
-            "e5m2" => float(5, 2),
-            "f16" => float(5, 10),
-            "bf16" => float(8, 7),
-            "f32" | "tf32" => float(8, 23),
-            "f64" => float(11, 52),
-            _ => match name.strip_suffix("x2").map(Kind::named) {
-                Some(Kind::Float(layout)) => Kind::Pair(layout),
-                Some(_) => Kind::Integer(32),
-                None => {
-                    let number = name.trim_start_matches(char::is_alphabetic).parse().expect(name);
-                    if name.starts_with("below") {
-                        Kind::Below(number)
-                    } else {
-                        Kind::Integer(number as u32)
-                    }
-                }
-            },
+        let number = || name.trim_start_matches(char::is_alphabetic).parse().expect(name);
+        match (name, name.strip_suffix("x2")) {
+            ("pred", _) => Kind::Pred,
+            ("count", _) => Kind::Count,
+            ("modest", _) => Kind::Modest,
+            (_, Some(element)) => Layout::named(element).map_or(Kind::Integer(32), Kind::Pair),
+            _ if name.starts_with("below") => Kind::Below(number()),
+            _ => Layout::named(name).map_or_else(|| Kind::Integer(number() as u32), Kind::Float),
         }
     }
 

@@ -14,7 +14,7 @@
 use std::fmt::Write;
 
 use crate::Probe;
-use crate::inputs::Random;
+use crate::inputs::{Layout, Random};
 
 const WARP: usize = 32;
 /// The bytes of the tile. A warp moves 128 at a time.
@@ -169,7 +169,7 @@ fn input(registers: &[Register], tile: usize, blocks: usize) -> Vec<u8> {
 
 fn contents(register: &Register, mood: Mood, random: &mut Random) -> u64 {
     let mut nibbles = |choices: &[u64]| (0..8).fold(0, |all, _| all << 4 | pick(choices, random));
-    let (exponent, fraction) = match register.kind {
+    let layout = match register.kind {
         "sp" => return nibbles(&[1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14]),
         "sp::ordered_metadata" => return nibbles(&[4, 8, 9, 12, 13, 14]),
         "halves" => return nibbles(&[4, 14]),
@@ -178,25 +178,19 @@ fn contents(register: &Register, mood: Mood, random: &mut Random) -> u64 {
             return pick(&[0, 1 << 31], random)
                 + (random.bits() as i32 >> pick(&[12, 16, 22, 28], random)) as u64 % (1 << 32);
         }
-        "e4m3" => (4, 3),
-        "e5m2" => (5, 2),
-        "f16" => (5, 10),
-        "bf16" => (8, 7),
-        "f32" => (8, 23),
-        "f64" => (11, 52),
-        _ => return random.bits(),
+        kind => Layout::named(kind),
     };
-    let width = 1 + exponent + fraction;
-    let starts = (0..8 * register.bytes).step_by(width as usize);
-    starts.fold(0, |all, start| all | float(exponent, fraction, mood, random) << start)
+    let Some(layout) = layout else { return random.bits() };
+    let starts = (0..8 * register.bytes).step_by(layout.bits() as usize);
+    starts.fold(0, |all, start| all | float(layout, mood, random) << start)
 }
 
 fn pick(choices: &[u64], random: &mut Random) -> u64 {
     choices[random.below(choices.len() as u64) as usize]
 }
 
-/// The bits of a float whose fields have these sizes.
-fn float(exponent_bits: u32, fraction_bits: u32, mood: Mood, random: &mut Random) -> u64 {
+fn float(layout: Layout, mood: Mood, random: &mut Random) -> u64 {
+    let Layout { exponent: exponent_bits, fraction: fraction_bits } = layout;
     let (top, bias) = ((1u64 << exponent_bits) - 1, (1u64 << (exponent_bits - 1)) - 1);
     let (sign, fraction) = (random.below(2u32), random.bits() >> (64 - fraction_bits));
     let (exponent, fraction) = match mood {
