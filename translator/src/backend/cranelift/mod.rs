@@ -14,6 +14,7 @@ mod masks;
 mod memory;
 mod schedule;
 mod shuffle;
+mod staged;
 
 use std::sync::OnceLock;
 

@@ -56,41 +56,34 @@ impl Dialect for Cpu {
         let args = inst.args.as_slice();
         let result = inst.results.first().map(|&result| body.int_type(result));
         let lanes = result.map_or(1, |ty| ty.lanes);
-        let result =
-            match inst.op {
-                Op::Splat => {
-                    let mut x = body.raw(args[0]);
-                    if x.ty == Ty::I1 {
-                        x = body.w.cast("sext", &x, Ty::int(self.mask_bits()));
-                    }
-                    Some(body.w.splat(&x, lanes))
+        let result = match inst.op {
+            Op::Splat => {
+                let mut x = body.raw(args[0]);
+                if x.ty == Ty::I1 {
+                    x = body.w.cast("sext", &x, Ty::int(self.mask_bits()));
                 }
-                Op::Shuffle(table) => Some(shuffle(body, args, &body.func.tables[table])),
-                Op::Permute => Some(permute(body, *self, args[0], args[1])),
-                Op::Any => Some(any(body, *self, args[0])),
-                Op::MaskToBits => {
-                    let bits = mask_bits(body, args[0]);
-                    Some(body.w.resize(&bits, 64))
-                }
-                Op::BitsToMask => {
-                    let bits = body.int(args[0]);
-                    let bits = body.w.resize(&bits, lanes);
-                    Some(body.w.cast("bitcast", &bits, Ty::I1.by(lanes)))
-                }
-                Op::Fence => {
-                    body.w.effect("fence seq_cst");
-                    None
-                }
-                Op::CallPart(index) => {
-                    let name = &body.func.parts[index as usize].name;
-                    Some(body.w.value(
-                        Ty::I32,
-                        format_args!("call i32 @\"{name}\"(ptr %context) noinline"),
-                    ))
-                }
-                Op::Call => call(body, args, result),
-                _ => memory::access(body, *self, inst),
-            };
+                Some(body.w.splat(&x, lanes))
+            }
+            Op::Shuffle(table) => Some(shuffle(body, args, &body.func.tables[table])),
+            Op::Permute => Some(permute(body, *self, args[0], args[1])),
+            Op::Any => Some(any(body, *self, args[0])),
+            Op::MaskToBits => {
+                let bits = mask_bits(body, args[0]);
+                Some(body.w.resize(&bits, 64))
+            }
+            Op::BitsToMask => {
+                let bits = body.int(args[0]);
+                let bits = body.w.resize(&bits, lanes);
+                Some(body.w.cast("bitcast", &bits, Ty::I1.by(lanes)))
+            }
+            Op::Fence => {
+                body.w.effect("fence seq_cst");
+                None
+            }
+            Op::CallPart(index) => Some(call_part(body, index)),
+            Op::Call => call(body, args, result),
+            _ => memory::access(body, *self, inst),
+        };
         Ok(result.into_iter().collect())
     }
 
@@ -115,6 +108,11 @@ fn any(body: &mut Body, cpu: Cpu, mask: Value) -> Operand {
     let signs = w.compare_imm("icmp slt", &mask, 0);
     let bits = w.cast("bitcast", &signs, Ty::int(mask.ty.lanes));
     w.compare_imm("icmp ne", &bits, 0)
+}
+
+fn call_part(body: &mut Body, index: u32) -> Operand {
+    let name = &body.func.parts[index as usize].name;
+    body.w.value(Ty::I32, format_args!("call i32 @\"{name}\"(ptr %context) noinline"))
 }
 
 fn call(body: &mut Body, args: &[Value], result: Option<Ty>) -> Option<Operand> {

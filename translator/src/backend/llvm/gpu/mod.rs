@@ -5,9 +5,7 @@
 
 mod amdgpu;
 mod kernel;
-mod matrix;
 mod nvptx;
-mod updates;
 mod windows;
 
 use rouge_llvm::{Job, Output};

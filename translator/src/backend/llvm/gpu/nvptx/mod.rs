@@ -3,13 +3,16 @@
 //! An instruction on floats goes back out as inline PTX under its own name, so that it gives the
 //! hardware's bits and LLVM can neither fold nor fuse it. Integer arithmetic is left to LLVM.
 
-use rouge_ptx::{FunctionId, Module};
+mod inline;
+mod matrix;
+mod module;
+mod updates;
 
-use super::{SHARED, Spelled, Vendor, matrix, updates, variable};
+use self::inline::{assemble, operands};
+pub use self::module::{annotations, restore_header};
+use super::{SHARED, Spelled, Vendor};
 use crate::backend::llvm::body::Body;
-use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
-use crate::backend::llvm::variables;
-use crate::front::Program;
+use crate::backend::llvm::syntax::{Operand, Ty, Writer};
 use crate::ir::{Atomic, Collective, Function, InstData, Op, Space, Special};
 use crate::isa::Form;
 use crate::runtime::{BARRIERS, names};
@@ -86,45 +89,6 @@ pub fn reserved_shared(w: &mut Writer, index: usize) -> Operand {
     let text = format!("mov.u32 $0, %reserved_smem_offset_{index};");
     let offset = assemble(w, &text, &[Ty::I32], &[], false);
     w.cast("inttoptr", &offset[0], Ty::pointer(SHARED))
-}
-
-/// Inline PTX, in which the results and then the arguments are `$0`, `$1` and so on.
-fn assemble(
-    w: &mut Writer,
-    text: &str,
-    results: &[Ty],
-    args: &[Operand],
-    acts: bool,
-) -> Vec<Operand> {
-    let class = |ty: Ty| match ty.bits() {
-        1 => "b",
-        16 => "h",
-        32 => "r",
-        _ => "l",
-    };
-    let outputs = results.iter().map(|&ty| format!("={}", class(ty)));
-    let inputs = args.iter().map(|arg| class(arg.ty).to_owned());
-    let constraints: Vec<_> =
-        outputs.chain(inputs).chain(acts.then(|| "~{memory}".into())).collect();
-    let (kind, attributes) =
-        if acts { ("sideeffect ", "convergent") } else { ("", "memory(none)") };
-    let asm =
-        format!("asm {kind}\"{text}\", \"{}\"({}) {attributes}", constraints.join(","), list(args));
-    match *results {
-        [] => w.effect(format_args!("call void {asm}")),
-        [ty] => return vec![w.value(ty, format_args!("call {ty} {asm}"))],
-        _ => {}
-    }
-    let all = format!("{{ {} }}", list(results));
-    let tuple = results.get(1).map(|&ty| w.value(ty, format_args!("call {all} {asm}")).name);
-    let field =
-        |(at, &ty)| Some(w.value(ty, format_args!("extractvalue {all} {}, {at}", tuple.as_ref()?)));
-    results.iter().enumerate().filter_map(field).collect()
-}
-
-/// `$first, ..` for `count` operands.
-fn operands(first: usize, count: usize) -> String {
-    list((first..first + count).map(|at| format!("${at}")))
 }
 
 /// A computing instruction. Its registers have their PTX sizes, and no fewer than 16 bits.
@@ -260,43 +224,4 @@ fn barrier(name: &str, count: usize) -> Option<String> {
         _ => name.to_owned(),
     };
     Some(format!("{mnemonic} {};", operands(0, count)))
-}
-
-/// What LLVM must be told on the side: launch bounds, and which variables are managed.
-pub fn annotations(program: &Program, kernels: &[FunctionId]) -> String {
-    let module = program.module();
-    let managed = variables::defined(program).filter(|&(id, _)| module[id].managed);
-    let mut notes: Vec<_> =
-        managed.map(|(id, _)| (variable(program, id), "managed".into(), 1)).collect();
-    for kernel in kernels.iter().map(|&id| &module[id]) {
-        let symbol = Ty::POINTER.named(format!("@\"{}\"", kernel.name));
-        let bounds =
-            [("maxntid", kernel.tuning.max_threads), ("reqntid", kernel.tuning.required_threads)];
-        for (bound, shape) in bounds {
-            let axes = shape.into_iter().flatten().zip('x'..);
-            notes.extend(axes.map(|(size, axis)| (symbol.clone(), format!("{bound}{axis}"), size)));
-        }
-    }
-    let define = |(id, (what, key, value)): (usize, &(Operand, String, u32))| {
-        format!("!{id} = !{{{what}, !\"{key}\", i32 {value}}}\n")
-    };
-    let ids = list((0..notes.len()).map(|id| format!("!{id}")));
-    format!(
-        "!nvvm.annotations = !{{{ids}}}\n{}",
-        String::from_iter(notes.iter().enumerate().map(define))
-    )
-}
-
-/// Raises the `.version` and `.target` of LLVM's PTX to those of the `original`, whose instructions
-/// it may hold inline even though LLVM is too old to know them.
-pub fn restore_header(ptx: &str, original: &Module) -> String {
-    let (major, minor) = original.version.max((6, 4));
-    let target = original.target.words.iter().find(|word| word.starts_with("sm_"));
-    let target = target.filter(|_| original.target.sm > 70).map_or("sm_70", String::as_str);
-    let line = |line: &str| match line.split(' ').next() {
-        Some(".version") => format!(".version {major}.{minor}\n"),
-        Some(".target") => format!(".target {target}\n"),
-        _ => format!("{line}\n"),
-    };
-    ptx.lines().map(line).collect()
 }

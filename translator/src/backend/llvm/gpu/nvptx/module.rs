@@ -1,0 +1,47 @@
+//! What a module says apart from its instructions: launch bounds, managed variables and its header.
+
+use rouge_ptx::{FunctionId, Module};
+
+use crate::backend::llvm::gpu::variable;
+use crate::backend::llvm::syntax::{Operand, Ty, list};
+use crate::backend::llvm::variables;
+use crate::front::Program;
+
+/// What LLVM must be told on the side: launch bounds, and which variables are managed.
+pub fn annotations(program: &Program, kernels: &[FunctionId]) -> String {
+    let module = program.module();
+    let managed = variables::defined(program).filter(|&(id, _)| module[id].managed);
+    let mut notes: Vec<_> =
+        managed.map(|(id, _)| (variable(program, id), "managed".into(), 1)).collect();
+    for kernel in kernels.iter().map(|&id| &module[id]) {
+        let symbol = Ty::POINTER.named(format!("@\"{}\"", kernel.name));
+        let bounds =
+            [("maxntid", kernel.tuning.max_threads), ("reqntid", kernel.tuning.required_threads)];
+        for (bound, shape) in bounds {
+            let axes = shape.into_iter().flatten().zip('x'..);
+            notes.extend(axes.map(|(size, axis)| (symbol.clone(), format!("{bound}{axis}"), size)));
+        }
+    }
+    let define = |(id, (what, key, value)): (usize, &(Operand, String, u32))| {
+        format!("!{id} = !{{{what}, !\"{key}\", i32 {value}}}\n")
+    };
+    let ids = list((0..notes.len()).map(|id| format!("!{id}")));
+    format!(
+        "!nvvm.annotations = !{{{ids}}}\n{}",
+        String::from_iter(notes.iter().enumerate().map(define))
+    )
+}
+
+/// Raises the `.version` and `.target` of LLVM's PTX to those of the `original`, whose instructions
+/// it may hold inline even though LLVM is too old to know them.
+pub fn restore_header(ptx: &str, original: &Module) -> String {
+    let (major, minor) = original.version.max((6, 4));
+    let target = original.target.words.iter().find(|word| word.starts_with("sm_"));
+    let target = target.filter(|_| original.target.sm > 70).map_or("sm_70", String::as_str);
+    let line = |line: &str| match line.split(' ').next() {
+        Some(".version") => format!(".version {major}.{minor}\n"),
+        Some(".target") => format!(".target {target}\n"),
+        _ => format!("{line}\n"),
+    };
+    ptx.lines().map(line).collect()
+}
