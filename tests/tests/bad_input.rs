@@ -138,7 +138,10 @@ fn what_is_just_within_the_limits_runs() {
     let registers = ".reg .b32 %r<16777216>; mov.u32 %r16777215, %x; mov.u32 %x, %r16777215;";
     let locals = "{ .local .u32 l[1 << 17]; st.volatile.u32 [l+8], %x; ld.u32 %x, [l+8]; }";
     let chain = each(20_000, |n| format!(".func f{}() {{ call f{n}; }}", n + 1));
+    let doubling = each(100, |n| format!(".func f{}() {{ call f{n}; call f{n}; }}", n + 1));
+    let never = ".reg .pred %p; setp.eq.u32 %p, %x, 99; @%p call f100;";
     let texts = [
+        module(&format!(".func f0() {{ membar.gl; }} {doubling}"), never),
         module("", &scopes),
         module("", registers),
         module("", &locals.repeat(3)),

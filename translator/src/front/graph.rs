@@ -9,7 +9,9 @@ use crate::passes::cycles::cycles;
 
 /// Inlining may always bring a kernel up to this many instructions.
 const BASE_BUDGET: f64 = 20_000.0;
-/// And beyond that, to this many times the size of its functions.
+/// And up to this many calls of subroutines, each of which is a place for its threads to resume at.
+const BASE_SITES: f64 = 500.0;
+/// And beyond those, to this many times what its functions have.
 const GROWTH: f64 = 2.0;
 /// Each choice walks the whole graph. After this many, no function is copied at all.
 const MAX_CHOICES: usize = 1_000;
@@ -37,15 +39,27 @@ pub(super) struct Node {
     pub outlined: bool,
 }
 
+impl Node {
+    fn call_count(&self) -> usize {
+        self.calls.len() + self.may_call.len()
+    }
+}
+
 /// Sets every node's `recursive` and `outlined`.
 pub(super) fn choose_subroutines(graph: &mut Graph) {
     for node in recursive(graph) {
         (graph[node].recursive, graph[node].outlined) = (true, true);
     }
     let order = callers_first(graph);
-    let budget = BASE_BUDGET + GROWTH * graph.values().map(|node| node.size as f64).sum::<f64>();
+    let grown =
+        |count: fn(&Node) -> usize| GROWTH * graph.values().map(count).sum::<usize>() as f64;
+    let instructions = BASE_BUDGET + grown(|node| node.size);
+    let sites = BASE_SITES + grown(Node::call_count);
     for _ in 0..MAX_CHOICES {
-        let Some(costliest) = over_budget(graph, &order, budget) else { return };
+        let sites_in = |node| graph[node].call_count() - inlined(graph, node).count();
+        let costliest = over_budget(graph, &order, instructions, |node| graph[node].size)
+            .or_else(|| over_budget(graph, &order, sites, sites_in));
+        let Some(costliest) = costliest else { return };
         graph[costliest].outlined = true;
     }
     let callers = callers(graph);
@@ -92,20 +106,25 @@ fn callers_first(graph: &Graph) -> Vec<NodeId> {
 
 /// If the kernel is too large, the node whose outlining saves most. Sizes can grow exponentially,
 /// so they are floats.
-fn over_budget(graph: &Graph, order: &[NodeId], budget: f64) -> Option<NodeId> {
+fn over_budget(
+    graph: &Graph,
+    order: &[NodeId],
+    budget: f64,
+    size: impl Fn(NodeId) -> usize,
+) -> Option<NodeId> {
     let mut copies = SecondaryMap::<NodeId, f64>::with_capacity(graph.len());
     for &node in order {
         copies[node] = copies[node].max(1.0);
         inlined(graph, node).for_each(|callee| copies[callee] += copies[node]);
     }
-    let total: f64 = graph.iter().map(|(id, node)| copies[id] * node.size as f64).sum();
+    let total: f64 = graph.keys().map(|node| copies[node] * size(node) as f64).sum();
     if total <= budget {
         return None;
     }
     let mut sizes = SecondaryMap::<NodeId, f64>::with_capacity(graph.len());
     for &node in order.iter().rev() {
         let callees: f64 = inlined(graph, node).map(|callee| sizes[callee]).sum();
-        sizes[node] = graph[node].size as f64 + callees;
+        sizes[node] = size(node) as f64 + callees;
     }
     let saving = |node: NodeId| (copies[node] - 1.0) * sizes[node];
     let repeated = graph.keys().filter(|&node| copies[node] > 1.0);
