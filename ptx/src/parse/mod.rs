@@ -5,6 +5,7 @@
 
 mod body;
 mod cursor;
+mod directive;
 mod expression;
 mod hoist;
 mod initializer;
