@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use rouge_device::{Library, Result, Status};
+use rouge_device::{Library, Result, Status, memory};
 use rouge_ptx::LoadError;
 use rouge_ptx::image::{self, Extent, Kind};
 
@@ -49,6 +49,17 @@ impl Image<'_> {
 
 /// Loads the image that starts at `start`.
 pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
+    // Only the image says how long it is.
+    let parts = || {
+        Ok(match Image::at(start)? {
+            Image::Whole(image) => vec![image],
+            Image::Objects(objects) => objects,
+        })
+    };
+    memory::probe(parts).map_err(|error| match error.status {
+        Status::IllegalAddress => LoadError::Corrupt("it runs past readable memory".into()).into(),
+        _ => error,
+    })?;
     match Image::at(start)? {
         Image::Whole(image) => load_bytes(image),
         Image::Objects(objects) => Library::load_objects(&objects),

@@ -84,6 +84,20 @@ fn an_image_that_is_too_large_is_refused() {
 }
 
 #[test]
+fn an_image_in_memory_that_overstates_its_size_is_refused() {
+    let rouge = Rouge::new();
+    let run =
+        |image: &[u8]| loader(&rouge, &rouge.file("image", image), "test").arg("mapped").succeeds();
+    let fatbin = [0x0010_0001_BA55_ED50, 1 << 20, 64 << 32 | 1, (1 << 20) - 64];
+    let elf = [0x0001_0102_464C_457F, 0, 190 << 16, 0, 0, 1 << 20, 0, 0x0001_0002_0040_0000];
+    for words in [&fatbin[..], &elf] {
+        let image = Vec::from_iter(words.iter().copied().flat_map(u64::to_le_bytes));
+        assert_refused(run(&image), BAD_IMAGE, "past readable memory");
+    }
+    assert_eq!(run(module("", "").as_bytes()).stdout, WORDS);
+}
+
+#[test]
 fn a_text_that_asks_for_too_much_is_refused() {
     let deep = |open: &str| open.repeat(100_000);
     let texts = [

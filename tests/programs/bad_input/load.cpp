@@ -1,8 +1,11 @@
-// load FILE KERNEL: loads a module, runs a kernel on 8 threads, and prints the first error or else
-// the words that the kernel wrote. It does so on a small stack, with caps on memory and time.
+// load FILE KERNEL [mapped]: loads a module, runs a kernel on 8 threads, and prints the first error
+// or else the words that the kernel wrote. It does so on a small stack, with caps on memory and
+// time. With `mapped`, the driver gets the file's first page, which nothing readable follows.
 #include <cuda.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -17,8 +20,16 @@ static bool fails(const char *step, CUresult result) {
     return result != CUDA_SUCCESS;
 }
 
+static CUresult load_mapped(CUmodule *module, const char *file) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    void *image = mmap(nullptr, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mmap(image, page, PROT_READ, MAP_PRIVATE | MAP_FIXED, fileno(fopen(file, "rb")), 0);
+    return cuModuleLoadData(module, image);
+}
+
 static void *run(void *arguments) {
     const char *file = ((char **)arguments)[1], *name = ((char **)arguments)[2];
+    const auto load = ((char **)arguments)[3] ? load_mapped : cuModuleLoad;
     CUcontext context;
     CUmodule module;
     CUfunction kernel;
@@ -27,7 +38,7 @@ static void *run(void *arguments) {
     unsigned words[THREADS];
     if (fails("start", cuInit(0)) || fails("start", cuDevicePrimaryCtxRetain(&context, 0)) ||
         fails("start", cuCtxSetCurrent(context)) || fails("start", cuMemAlloc(&out, sizeof words)) ||
-        fails("load", cuModuleLoad(&module, file)) ||
+        fails("load", load(&module, file)) ||
         fails("find", cuModuleGetFunction(&kernel, module, name)) ||
         fails("launch", cuLaunchKernel(kernel, 1, 1, 1, THREADS, 1, 1, 0, 0, params, nullptr)) ||
         fails("copy", cuMemcpyDtoH(words, out, sizeof words)))
