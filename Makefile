@@ -6,6 +6,8 @@
 # make test-clients  install the Python, Rust and OpenCL clients and run them; CLIENTS=quick for some
 # make test-gpu      check forwarding, and the recorded answers, on a real GPU
 # make test-install  install the last commit with make and with pip, and try each without its clone
+# make test-load     check that memory stays flat over a million launches, and the like
+# make test-aarch64  build for AArch64, and run programs on that build under qemu-user
 # make fuzz          fuzz the readers of PTX, images and the cache; FUZZ="SECONDS TARGET..."
 # make lint          check formatting, clippy, ruff and mypy
 # make bench         time Rouge against the CPU OpenCL runtimes; pass options in BENCH="..."
@@ -20,7 +22,7 @@ BUILD_IF_ABLE := $(if $(shell command -v cargo),build)
 SAMPLES := $(patsubst %,target/%,$(basename $(wildcard samples/*.cu samples/*.cpp)))
 DEMO := ROUGE_LOG=info ROUGE_CACHE_DIR=target/demo-cache LD_PRELOAD="$(LIBRARY)"
 
-.PHONY: build install uninstall demo samples test test-clients test-gpu test-install fuzz lint bench
+.PHONY: build install uninstall demo samples test test-clients test-gpu test-load test-aarch64 test-install fuzz lint bench
 
 build:
 	cargo build --release --locked
@@ -62,6 +64,12 @@ test-gpu: $(BUILD_IF_ABLE)
 
 test-install: build
 	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test install -- --ignored
+
+test-load: build
+	ROUGE_TEST_PREBUILT=1 cargo test --release --locked --test processes -- --ignored --nocapture
+
+test-aarch64: build
+	scripts/test-aarch64
 
 fuzz: build
 	fuzz/run $(FUZZ)

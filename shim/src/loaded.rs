@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
+const EXECUTABLE: &str = "/proc/self/exe";
+
 /// An executable or a shared library in this process.
 pub struct Object {
     pub path: PathBuf,
@@ -34,8 +36,8 @@ impl Object {
                     segments,
                 )
             };
-            let path = if name.is_empty() { c"/proc/self/exe" } else { name };
-            let path = OsStr::from_bytes(path.to_bytes()).into();
+            let name = OsStr::from_bytes(name.to_bytes());
+            let path = if name.is_empty() { EXECUTABLE.into() } else { name.into() };
             all.push(Object { path, base: info.dlpi_addr as usize, segments: segments.to_vec() });
             0
         }
@@ -78,6 +80,10 @@ impl Object {
             }
             None
         })
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.path.as_os_str() == EXECUTABLE
     }
 
     /// Whether it is this library.

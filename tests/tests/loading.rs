@@ -23,6 +23,19 @@ fn libraries_are_opened_closed_and_replaced() {
     assert_eq!(output.stdout, "106 112\n212 224\n318 336\n106 112\n");
 }
 
+/// As `ctypes` calls it.
+#[test]
+fn a_shared_runtime_is_reached_through_its_own_handle() {
+    let source = r#"#include <dlfcn.h>
+        #include <string>
+        int main() {
+            std::string name = "libcudart.so." + std::to_string(CUDART_VERSION / 1000);
+            void *runtime = dlopen(name.c_str(), RTLD_NOW);
+            return !runtime || ((int (*)(void *))dlsym(runtime, "cudaFree"))(nullptr);
+        }"#;
+    Rouge::new().preload(Program::text(source).flags(["-cudart=shared"]).build()).succeeds();
+}
+
 #[test]
 fn separately_compiled_files_are_linked() {
     let linked = program("caller.cu").with(program("callee.cu")).flags(["-rdc=true"]).build();

@@ -50,7 +50,8 @@ fn compilers() -> impl Iterator<Item = &'static str> {
 
 #[test]
 fn a_program_without_cuda_is_left_alone() {
-    let shell = r#"cd /proc/$$ && echo fd/* && grep -E '^(Threads|SigIgn|SigCgt)' status; true"#;
+    let shell = "cd /proc/$$ && echo fd/* && while read -r name value; do \
+        case $name in Threads: | SigBlk: | SigIgn: | SigCgt:) echo $value; esac; done <status";
     let python = "import decimal, os, zlib; \
         print(len(os.listdir('/proc/self/task')), os.listdir('/proc/self/fd'))";
     let commands: [&[&str]; 3] = [
@@ -225,10 +226,10 @@ fn thirty_two_processes_fill_a_cold_cache_and_some_are_killed_in_mid_write() {
     LazyLock::force(&DIGEST);
     thread::scope(|scope| {
         for number in 0..8 {
-            scope.spawn(move || {
-                let output = command(&format!("die_in_mid_write {number}")).finishes();
-                assert_eq!(output.status.signal(), Some(9), "{output:?}");
-            });
+            // One that finds the ledger locked goes on without it, and lives.
+            let mut victims = (number..200).step_by(8).map(|n| format!("die_in_mid_write {n}"));
+            let is_killed = |case: String| command(&case).finishes().status.signal() == Some(9);
+            scope.spawn(move || assert!(victims.any(is_killed)));
             for _ in 0..3 {
                 scope.spawn(|| assert_right_and_quiet(&mut command("show_digest"), 1));
             }

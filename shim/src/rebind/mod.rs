@@ -26,8 +26,9 @@ unsafe extern "C" fn __gmon_start__() {
     std::arch::naked_asm!("mov x0, x30; b {}", sym rebind_caller);
 }
 
+/// The executable's turn has come before, in [`rebind_unhooked`].
 extern "C" fn rebind_caller(caller: usize) {
-    Object::containing(caller).iter().for_each(rebind);
+    Object::containing(caller).filter(|object| !object.is_executable()).iter().for_each(rebind);
 }
 
 #[used]

@@ -192,33 +192,33 @@ extern "C" int getpwuid_r(uid_t, passwd *, char *, size_t, passwd **found) {
     return 0;
 }
 
-// How many more writes to the cache there will be. The process is killed halfway through the last.
-int writes_left = -1;
+// The function in which the process is killed, once it has written half of what it was given.
+const char *fatal = "";
 
-template <class Write> ssize_t write_or_die(int descriptor, size_t size, Write write) {
-    if (descriptor <= STDERR_FILENO || --writes_left != 0) return write(size);
+template <class Write> ssize_t write_or_die(const char *function, size_t size, Write write) {
+    if (strcmp(function, fatal) != 0) return write(size);
     write(size / 2);
     return raise(SIGKILL);
 }
 
 extern "C" ssize_t write(int descriptor, const void *bytes, size_t size) {
-    return write_or_die(descriptor, size, [=](size_t part) {
+    return write_or_die("write", size, [=](size_t part) {
         return syscall(SYS_write, descriptor, bytes, part);
     });
 }
 
 extern "C" ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset) {
-    return write_or_die(descriptor, size, [=](size_t part) {
+    return write_or_die("pwrite64", size, [=](size_t part) {
         return syscall(SYS_pwrite64, descriptor, bytes, part, offset);
     });
 }
 
-// A block of a shape of its own makes sure that it has something to write.
+// Even numbers die in an entry of the cache, and odd ones in its ledger. Each has a shape of block
+// of its own, and so something to write.
 void die_in_mid_write() {
     int number = atoi(argument);
-    writes_left = 1 + number % 2;
+    fatal = number % 2 == 0 ? "write" : "pwrite64";
     arithmetic<<<1, 1 + number>>>();
-    show_digest();
 }
 
 int main(int, char **arguments) {
