@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouge_tests::{Program, Rouge, Run, install, root, scratch};
+use rouge_tests::{Profile, Program, Rouge, Run, install, root, scratch};
 
 /// The CUDA toolkit that comes with the Python clients.
 fn toolkit() -> PathBuf {
@@ -57,6 +57,18 @@ mod quick {
     }
 
     python_samples!(numba cupy triton tinygrad cuda_core taichi);
+
+    #[test]
+    fn numba_has_a_profile() {
+        let (rouge, python) = (Rouge::new(), install("clients").join("bin/python"));
+        let sample = root().join("samples/python/with_numba.py");
+        let profile = Profile::of(&rouge, |it| {
+            it.arg(python).arg(sample).arg("32").env("HOME", rouge.home())
+        });
+        let kernel = &profile.report["kernels"][0];
+        assert!(kernel["name"].as_str().is_some_and(|it| it.contains("multiply")), "{kernel}");
+        assert_eq!(kernel["count"], 2);
+    }
 
     #[test]
     fn cudarc() {
