@@ -1,6 +1,7 @@
 //! The `rouge` command. Each subcommand has a module, with its arguments and a `run` method.
 
 mod cache;
+mod check;
 mod compile;
 mod completions;
 mod info;
@@ -33,6 +34,7 @@ Settings are variables, such as ROUGE_LOG=info, ROUGE_THREADS=4 and ROUGE_DEVICE
 #[command(name = "rouge", version, after_help = EXAMPLE)]
 enum Command {
     Run(run::Run),
+    Check(check::Check),
     Profile(profile::Profile),
     Info(info::Info),
     Inspect(inspect::Inspect),
@@ -61,6 +63,7 @@ impl Command {
     fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         match self {
             Command::Run(command) => command.run(),
+            Command::Check(command) => command.run(),
             Command::Profile(command) => command.run(),
             Command::Info(command) => command.run(out),
             Command::Inspect(command) => command.run(out),

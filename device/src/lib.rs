@@ -11,6 +11,7 @@
 //! No thread starts before [`Platform::init`].
 
 mod attribute;
+pub mod check;
 mod command;
 pub mod config;
 mod context;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use std::time::Duration;
 
 use crate::engine::{Job, Turn, Work, enclose_trapping};
-use crate::{Address, Context, Result, Status, memory};
+use crate::{Address, Context, Result, Status, check, memory};
 
 /// How long a wait for a value sleeps between looks.
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
@@ -54,6 +54,7 @@ impl Word {
     }
 
     pub(crate) fn store(&self, value: u64) {
+        check::note_write(self.address, self.bytes, None);
         self.update(|_| Some(value));
     }
 

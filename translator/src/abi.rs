@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::Survey;
 use crate::ir::{Collective, Routine, RoutineData};
 
 pub const WARP: u32 = 32;
@@ -56,6 +57,14 @@ pub struct Context {
     pub invoke: unsafe extern "C" fn(context: *mut Context, routine: u32, first: u32, mask: u64),
     /// Lets go the threads whose [`Wait`] is over, and returns a [`Settled`].
     pub settle: unsafe extern "C" fn(context: *mut Context) -> u32,
+    /// Tells the checker that the lanes of `mask` are at a site. Lane 0 is the thread `first`.
+    ///
+    /// The first row has the first operand, as the bits of a [`Spacing`] say. Each later operand
+    /// is packed at the start of its own row, in 4 or 8 bytes a lane.
+    pub probe:
+        unsafe extern "C" fn(context: *mut Context, site: u32, first: u32, mask: u64, spacing: u64),
+    /// One for each site of a kernel that is checked. A call of `probe` may change them.
+    pub screens: *const Screen,
     /// Always [`fma`].
     pub fma: extern "C" fn(x: u64, y: u64, z: u64) -> u64,
     /// [`Layout::local_size`], plus the stack if there is one. A multiple of 64, and of any
@@ -67,6 +76,36 @@ pub struct Context {
     pub ctaid: [u32; 3],
     pub nctaid: [u32; 3],
     pub ntid: [u32; 3],
+}
+
+/// Addresses at which an access needs no probe: `slots` aligned ones, from `start`. For an address
+/// of 32 bits only the low halves count.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screen {
+    pub start: u64,
+    pub slots: u64,
+}
+
+/// How a probe's operand is given: by one value for every `1 << shift` lanes, which is that of the
+/// first of them. Each of the others has `stride` more than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spacing {
+    pub shift: u32,
+    pub stride: i32,
+}
+
+impl Spacing {
+    pub const EACH_LANE: Spacing = Spacing { shift: 0, stride: 0 };
+    pub const UNIFORM: Spacing = Spacing { shift: MAX_WIDTH.ilog2(), stride: 0 };
+
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.stride as u32) << 32 | u64::from(self.shift)
+    }
+
+    pub fn from_bits(bits: u64) -> Spacing {
+        Spacing { shift: bits as u32, stride: (bits >> 32) as i32 }
+    }
 }
 
 /// A fused multiply-add on the bits of f64, for a CPU that has no instruction for it.
@@ -137,6 +176,8 @@ pub struct Layout {
     pub ready: u32,
     /// The offset of the operands of waits, as a `u64` at `[operand * capacity + thread]`.
     pub exchange: u32,
+    /// What its probes mean, if it is checked.
+    pub survey: Option<Survey>,
 }
 
 /// A collective or counted barrier at which threads may arrive apart.

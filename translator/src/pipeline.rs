@@ -10,7 +10,7 @@ use crate::passes::{
     chains, dead, expand, flow, induction, locals, loops, matrices, nans, neighbours, promote,
     reducible, specialise, ssa, windows,
 };
-use crate::{isa, lanes};
+use crate::{check, front, isa, lanes};
 
 /// Is shown each stage's name and result.
 pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn Display);
@@ -47,24 +47,25 @@ pub struct Vectorised {
 /// Brings the front end's output to the form that every tier starts from: reducible SSA, with the
 /// products and sums fused that a GPU would fuse.
 pub fn prepare(func: &mut Function) {
-    check(func, "the front end");
+    verify(func, "the front end");
     reducible::run(func);
     ssa::run(func);
     dead::run(func);
     isa::contract(func);
     dead::run(func);
-    check(func, "ssa");
+    verify(func, "ssa");
 }
 
 /// Turns the front end's output into lane IR, for blocks of one shape or of any.
 pub fn vectorise(
-    mut func: Function,
+    kernel: front::Kernel,
     block: Option<[u32; 3]>,
     target: &Target,
     dump: Dump,
 ) -> Vectorised {
     let threads = block.map_or(MAX_THREADS, |[x, y, z]| x * y * z);
     let mut layout = Layout { capacity: threads.next_multiple_of(MAX_WIDTH), ..Layout::default() };
+    let front::Kernel { mut func, survey, .. } = kernel;
     let f = &mut func;
 
     prepare(f);
@@ -78,6 +79,10 @@ pub fn vectorise(
     while promote::run(f) {
         ssa::run(f);
         optimise(f, Hoist::Never);
+    }
+    if let Some(survey) = survey {
+        check::pass::run(f, layout.survey.insert(survey));
+        done(f, "probed", dump);
     }
     locals::run(f, &mut layout);
     windows::run(f, &layout);
@@ -104,7 +109,7 @@ pub fn vectorise(
 
 /// Optimises lane IR. What nothing uses goes first, or a cold block's code would be merged with it.
 fn tidy(func: &mut Function, hoist: Hoist) {
-    check(func, "vectorising");
+    verify(func, "vectorising");
     dead::run(func);
     optimise(func, hoist);
 }
@@ -115,7 +120,7 @@ fn optimise(func: &mut Function, hoist: Hoist) {
     for _ in 0..ROUNDS {
         number::run(func, hoist);
         dead::run(func);
-        check(func, "numbering");
+        verify(func, "numbering");
         if !flow::run(func) {
             break;
         }
@@ -124,11 +129,11 @@ fn optimise(func: &mut Function, hoist: Hoist) {
 }
 
 fn done(func: &Function, stage: &str, dump: Dump) {
-    check(func, stage);
+    verify(func, stage);
     dump(stage, func);
 }
 
-fn check(func: &Function, stage: &str) {
+fn verify(func: &Function, stage: &str) {
     if cfg!(debug_assertions)
         && let Err(error) = ir::verify(func)
     {

@@ -6,6 +6,7 @@
 mod failure;
 mod links;
 mod signals;
+mod tail;
 mod toolkit;
 mod watch;
 

@@ -3,19 +3,26 @@
 //! To whoever started `rouge` it looks as `rouge run` does: signals reach the command, and `rouge`
 //! ends as the command did. Its processes write [`Journal`]s in a private folder.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, BufReader};
+use std::fs::Permissions;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
-use rouge_device::journal::{self, Journal};
+use rouge_device::journal::Journal;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::signals::Relay;
+use super::tail::Tail;
 use super::{Run, cannot_run};
 use crate::Result;
+
+/// How often a journal that is followed is looked at.
+const INTERVAL: Duration = Duration::from_millis(100);
 
 /// A command that has ended.
 pub struct Watched {
@@ -29,6 +36,32 @@ pub struct Watched {
 impl Run {
     /// Runs the command to its end with `journal` on, once `adjust` has added what else it needs.
     pub fn watch(&self, journal: &Journal, adjust: impl FnOnce(&mut Command)) -> Result<Watched> {
+        self.watch_while(journal, adjust, |_| ())
+    }
+
+    /// The same, and shows `visit` each record soon after it is written. If that fails, the command
+    /// still runs to its end.
+    pub fn follow<T: DeserializeOwned>(
+        &self,
+        journal: &Journal,
+        adjust: impl FnOnce(&mut Command),
+        mut visit: impl FnMut(T) -> io::Result<()> + Send,
+    ) -> Result<Watched> {
+        let (mut tail, mut failure) = (Tail::default(), None);
+        let mut read = |folder: &Path| {
+            failure = failure.take().or(tail.read(folder, |_, record| visit(record)).err());
+        };
+        let watched = self.watch_while(journal, adjust, &mut read)?;
+        read(watched.folder());
+        failure.map_or(Ok(watched), |error| Err(error.into()))
+    }
+
+    fn watch_while(
+        &self,
+        journal: &Journal,
+        adjust: impl FnOnce(&mut Command),
+        mut look: impl FnMut(&Path) + Send,
+    ) -> Result<Watched> {
         let mut command = self.prepare()?;
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("rouge-").permissions(private).tempdir();
@@ -36,7 +69,16 @@ impl Run {
         adjust(command.env(journal.variable(), folder.path()));
         let relay = Relay::new(&mut command);
         let (status, has_started) = match command.spawn() {
-            Ok(mut child) => (relay.until_end_of(&mut child)?, true),
+            // The thread starts with the signals blocked that the relay waits for.
+            Ok(mut child) => thread::scope(|scope| {
+                let ((_running, ended), folder) = (mpsc::channel::<()>(), folder.path());
+                scope.spawn(move || {
+                    while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                        look(folder);
+                    }
+                });
+                relay.until_end_of(&mut child).map(|status| (status, true))
+            })?,
             Err(error) => (cannot_run(&command, &error), false),
         };
         Ok(Watched { status, has_started, folder })
@@ -52,26 +94,8 @@ impl Watched {
     /// Shows `visit` each record and the id of its process, one process after another, in order.
     pub fn read<T: DeserializeOwned>(
         &self,
-        mut visit: impl FnMut(u32, T) -> io::Result<()>,
+        visit: impl FnMut(u32, T) -> io::Result<()>,
     ) -> io::Result<()> {
-        for (process, path) in self.journals()? {
-            for line in BufReader::new(File::open(path)?).split(b'\n') {
-                // A process that was killed may have left part of a line.
-                if let Ok(record) = serde_json::from_slice(&line?) {
-                    visit(process, record)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn journals(&self) -> io::Result<Vec<(u32, PathBuf)>> {
-        let paths = fs::read_dir(self.folder())?.flatten().map(|entry| entry.path());
-        let mut journals: Vec<_> = paths
-            .filter(|path| path.extension().is_some_and(|it| it == journal::EXTENSION))
-            .filter_map(|path| Some((path.file_stem()?.to_str()?.parse().ok()?, path)))
-            .collect();
-        journals.sort();
-        Ok(journals)
+        Tail::default().read(self.folder(), visit)
     }
 }

@@ -13,6 +13,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::{Graph, Neighbour, Node, NodeKind, Operation};
+use crate::check::Watch;
 use crate::engine::Task;
 use crate::memory::{Access, Charge, HUGE_PAGE, Kind, Listing, Mapping};
 use crate::{Address, Command, Context, Device, Result, Status, Stream};
@@ -44,6 +45,7 @@ pub(super) struct Region {
     start: Address,
     size: u64,
     _listing: Listing,
+    _watch: Watch,
     _mapping: Arc<Mapping>,
 }
 
@@ -66,7 +68,8 @@ impl Region {
         };
         LEDGER.lock().regions.insert(start, record);
         let listing = Listing::new(context, Kind::Device, start, size);
-        Ok(Arc::new(Region { start, size, _listing: listing, _mapping: mapping }))
+        let watch = Watch::new("graph's allocation", start..start + size, Some(&mapping));
+        Ok(Arc::new(Region { start, size, _listing: listing, _watch: watch, _mapping: mapping }))
     }
 }
 

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rouge_translator::abi::PARAM_WINDOW;
 use rouge_translator::runtime::Caller;
 
+use crate::check::{self, Watch};
 use crate::engine::Task;
 use crate::memory::{Block, Kind, Pattern, Pitched, Side, Transfer};
 use crate::platform::platform;
@@ -33,9 +34,11 @@ struct State {
     ordinary: VecDeque<Command>,
     tail: VecDeque<Command>,
     /// The argument buffers that kernels are filling in.
-    buffers: HashMap<Address, (Block, Option<Target>)>,
+    buffers: HashMap<Address, (Buffer, Option<Target>)>,
     last_errors: HashMap<[[u32; 3]; 2], Status>,
 }
+
+type Buffer = (Watch, Block);
 
 /// A function pointer and a shape.
 type Target = (u64, LaunchConfig);
@@ -164,7 +167,9 @@ impl Children {
         Status::InvalidValue.unless(size <= PARAM_WINDOW.into())?;
         let block = Kind::Device.block(size)?;
         let address = block.start();
-        self.state.lock().buffers.insert(address, (block, target));
+        let watch =
+            Watch::new("launch's argument buffer", address..address + size, Some(&block.mapping));
+        self.state.lock().buffers.insert(address, ((watch, block), target));
         Ok(address)
     }
 
@@ -172,7 +177,7 @@ impl Children {
         let (block, noted) = self.state.lock().buffers.remove(&buffer).unzip();
         let (pointer, config) = target.or(noted.flatten()).ok_or(Status::InvalidValue)?;
         let function = self.function(pointer)?;
-        let mut arguments = block.map(|block| block.read()).unwrap_or_default();
+        let mut arguments = block.map(|(_, block)| block.read()).unwrap_or_default();
         arguments.truncate(function.kernel().signature().size);
         self.push(Command::Launch(Launch::new(function, config, arguments)?), stream);
         Ok(())
@@ -202,5 +207,6 @@ fn store<T>(address: Address, value: T) -> Result {
     Status::InvalidValue.unless(address != 0)?;
     // SAFETY: the kernel answers for its pointer. A fault is caught, and no lock is held.
     unsafe { (address as *mut T).write_unaligned(value) };
+    check::note_write(address, size_of::<T>() as u64, None);
     Ok(())
 }

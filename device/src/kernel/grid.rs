@@ -15,13 +15,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rouge_translator::runtime::{self, Code, Outcome, Params, Worker};
+use rouge_translator::runtime::{self, Code, Host, Outcome, Params, Worker};
 
 use super::host::Services;
 use crate::engine::{Job, Task, Turn, enclose_trapping};
 use crate::graph::Run;
 use crate::platform::platform;
-use crate::{Launch, Result};
+use crate::{Launch, Result, check};
 
 /// How long a chunk should last.
 const CHUNK_TIME: Duration = Duration::from_micros(100);
@@ -75,6 +75,13 @@ impl Grid {
         &self.launch
     }
 
+    /// The code that blocks should start with now. A launch that is checked never changes over.
+    fn code(&self) -> Arc<Code> {
+        self.services
+            .inspection()
+            .map_or_else(|| self.launch.variant.code(), |it| it.code().clone())
+    }
+
     fn has_failed(&self) -> bool {
         self.launch.function().context().failure().is_some()
     }
@@ -119,6 +126,10 @@ impl Job for Grid {
             return;
         }
         let (config, function) = (self.launch.config(), self.launch.function());
+        self.services.inspection.get_or_init(|| {
+            check::inspect(&self.launch, self.launch.variant.code(), &function.variables.symbols)
+                .map(Box::new)
+        });
         let launch = runtime::Launch {
             grid: config.grid,
             block: config.block,
@@ -146,6 +157,7 @@ impl Job for Grid {
     }
 
     fn sequel(&self) -> Option<Arc<Task>> {
+        self.services.inspection().inspect(|inspection| inspection.finish());
         self.services.children.start_next()
     }
 }
@@ -164,7 +176,7 @@ impl Runner<'_> {
         let mut chunk = 1;
         let mut progressed = Instant::now();
         while self.grid.has_work() {
-            let code = self.grid.launch.variant.code();
+            let code = self.grid.code();
             let finished =
                 if code.polls() { self.poll(&code, chunk)? } else { self.start(&code, chunk)? };
             let elapsed = progressed.elapsed();

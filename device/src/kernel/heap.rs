@@ -6,7 +6,8 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use crate::Address;
-use crate::memory::{Block, FreeRanges, Kind};
+use crate::check::{self, Watch};
+use crate::memory::{ALIGNMENT, Block, FreeRanges, Kind};
 
 /// The least alignment, and the unit of size.
 const GRAIN: u64 = 16;
@@ -17,8 +18,17 @@ pub(crate) struct Heap(Mutex<Option<State>>);
 struct State {
     free: FreeRanges,
     /// The range that was taken for each address given out.
-    live: HashMap<Address, Range<Address>>,
+    live: HashMap<Address, (Range<Address>, Option<Apart>)>,
     _block: Block,
+}
+
+/// While kernels are checked, an allocation has a block to itself. Its range only counts as used.
+type Apart = (Watch, Block);
+
+fn apart(size: u64, align: u64) -> Option<(Address, Apart)> {
+    let block = Kind::Device.block(size + align.saturating_sub(ALIGNMENT)).ok()?;
+    let start = block.start().next_multiple_of(align);
+    Some((start, (Watch::blank("kernel's allocation", start..start + size, &block.mapping), block)))
 }
 
 impl Heap {
@@ -33,9 +43,11 @@ impl Heap {
         let State { free, live, .. } = state.as_mut()?;
         let align = align.max(GRAIN).checked_next_power_of_two()?;
         let padded = size.max(1).checked_next_multiple_of(GRAIN)?.checked_add(align - GRAIN)?;
+        let (own, apart) =
+            if check::checks().is_some() { Some(apart(size, align)?) } else { None }.unzip();
         let start = free.take(padded)?;
-        let address = start.next_multiple_of(align);
-        live.insert(address, start..start + padded);
+        let address = own.unwrap_or(start.next_multiple_of(align));
+        live.insert(address, (start..start + padded, apart));
         Some(address)
     }
 
@@ -43,7 +55,7 @@ impl Heap {
     pub fn free(&self, address: Address) -> Option<()> {
         let mut state = self.0.lock();
         let State { free, live, .. } = state.as_mut()?;
-        free.give(live.remove(&address)?);
+        free.give(live.remove(&address)?.0);
         Some(())
     }
 

@@ -5,11 +5,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Instant, SystemTime};
 
+use rouge_translator::check::Inspection;
 use rouge_translator::ir::RoutineData;
 use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
 
 use super::children::Children;
+use crate::check::Watch;
 use crate::graph::{Run, Variable};
 use crate::texture::Snapshot;
 use crate::{Context, Error, Launch, Limit, Status, unique_id};
@@ -19,11 +21,27 @@ pub(super) struct Services {
     context: Arc<Context>,
     grid_id: u64,
     /// Where the blocks of a cooperative launch meet.
-    workspace: Option<Box<[AtomicU64; 8]>>,
+    workspace: Option<Workspace>,
     textures: OnceLock<Snapshot>,
     pub children: Children,
+    /// Made when the first block starts.
+    pub inspection: OnceLock<Option<Box<Inspection>>>,
     /// The run of a graph that the launch is a node of.
     pub graph: Option<Arc<Run>>,
+}
+
+struct Workspace {
+    _watch: Watch,
+    words: Box<[AtomicU64; 8]>,
+}
+
+impl Workspace {
+    fn new() -> Workspace {
+        let words = Box::<[AtomicU64; 8]>::default();
+        let range = words.as_ptr_range();
+        let watch = Watch::new("grid's workspace", range.start as u64..range.end as u64, None);
+        Workspace { _watch: watch, words }
+    }
 }
 
 impl Services {
@@ -31,9 +49,10 @@ impl Services {
         Services {
             context: launch.function().context().clone(),
             grid_id: unique_id(),
-            workspace: launch.config().cooperative.then(Box::default),
+            workspace: launch.config().cooperative.then(Workspace::new),
             textures: OnceLock::new(),
             children: Children::new(launch.function(), queue),
+            inspection: OnceLock::new(),
             graph: None,
         }
     }
@@ -103,8 +122,12 @@ impl Host for Services {
         self.textures.get_or_init(|| self.context.textures.snapshot()).texture(handle)
     }
 
+    fn inspection(&self) -> Option<&Inspection> {
+        self.inspection.get()?.as_deref()
+    }
+
     fn envreg(&self, index: u32) -> u32 {
-        let workspace = self.workspace.as_ref().map_or(0, |words| words.as_ptr() as u64);
+        let workspace = self.workspace.as_ref().map_or(0, |it| it.words.as_ptr() as u64);
         match index {
             1 => (workspace >> 32) as u32,
             2 => workspace as u32,

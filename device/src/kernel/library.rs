@@ -14,6 +14,7 @@ use rouge_translator::front::{Program, Signature};
 use super::function::Preferences;
 use super::module::Storage;
 use super::tiering::Variants;
+use crate::check;
 use crate::engine::enclose;
 use crate::{Context, Device, Error, Function, Result, Status, unique_id};
 
@@ -151,6 +152,7 @@ pub struct Kernel {
     source_name: OnceLock<String>,
     signature: Signature,
     pub(super) variants: Variants,
+    pub(crate) said: check::Said,
     /// By the device's ordinal.
     pub(super) preferences: Mutex<HashMap<u32, Preferences>>,
 }
@@ -171,6 +173,7 @@ impl Kernel {
             source_name: OnceLock::new(),
             signature: source.program.signature(id),
             variants: Variants::default(),
+            said: check::Said::default(),
             preferences: Mutex::default(),
         })
     }
@@ -202,6 +205,11 @@ impl Kernel {
 
     pub(super) fn preferences_on(&self, device: &Device) -> Preferences {
         self.preferences.lock().get(&device.ordinal()).copied().unwrap_or_default()
+    }
+
+    /// Where a line of its PTX came from.
+    pub(crate) fn place(&self, line: u32) -> rouge_ptx::Place {
+        self.source.program.module().place(line)
     }
 }
 

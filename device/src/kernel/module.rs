@@ -6,6 +6,7 @@ use rouge_ptx::{Type, VariableId};
 use rouge_translator::abi::CONST_WINDOW;
 use rouge_translator::front::{Home, Program};
 
+use crate::check::{self, Watch};
 use crate::memory::{ALIGNMENT, Block, Kind, Listing};
 use crate::{Address, Context, Function, Library, Result, Status};
 
@@ -87,7 +88,7 @@ pub(super) struct Variables {
 /// Memory for some of a module's variables.
 pub(super) struct Storage {
     /// Dropped before the block.
-    _listings: Vec<Listing>,
+    _listings: Vec<(Listing, Watch)>,
     block: Block,
     places: Vec<(VariableId, Address)>,
 }
@@ -139,6 +140,7 @@ impl Storage {
                     let offset = offset.ok_or(Status::MemoryAllocation)?;
                     offsets.push((id, offset));
                     end = offset.saturating_add(variable.size.max(8));
+                    end = end.saturating_add(check::red_zone(variable.size));
                 }
             }
         }
@@ -146,10 +148,11 @@ impl Storage {
         let block = kind.block(end.saturating_add(align - ALIGNMENT))?.zeroed();
         let base = block.start().next_multiple_of(align);
         let places: Vec<_> = offsets.into_iter().map(|(id, offset)| (id, base + offset)).collect();
-        let sized = places.iter().map(|&(id, address)| (address, variables[id.index()].size));
-        let listings = sized
-            .filter(|&(_, size)| size > 0)
-            .map(|(at, size)| Listing::new(context, kind, at, size));
+        let placed = places.iter().map(|&(id, address)| (&variables[id.index()], address));
+        let listings = placed.filter(|(variable, _)| variable.size > 0).map(|(variable, at)| {
+            let watch = Watch::variable(&variable.name, at..at + variable.size, &block.mapping);
+            (Listing::new(context, kind, at, variable.size), watch)
+        });
         Ok(Arc::new(Storage { _listings: listings.collect(), block, places }))
     }
 }

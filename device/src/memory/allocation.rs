@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Access, Address, Block, Kind, Pool, advice, sharing, virtual_memory};
+use crate::check::Watch;
 use crate::{Context, Device, Result, Status, unique_id};
 
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -23,6 +24,8 @@ pub struct Allocation {
     device: &'static Device,
     /// The context whose end frees it, if any does.
     context: Option<Arc<Context>>,
+    /// Dropped before its memory.
+    watch: Watch,
     pub(super) origin: Origin,
     pub(super) advice: Mutex<advice::Pages>,
     /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, which is only kept to be read back.
@@ -52,7 +55,17 @@ impl Allocation {
     ) -> Self {
         let (id, range) = (unique_id(), start..start + size);
         let (advice, synchronous) = (Mutex::default(), AtomicBool::new(kind == Kind::Managed));
-        Allocation { id, range, kind, device, context: None, origin, advice, synchronous }
+        Allocation {
+            id,
+            range,
+            kind,
+            device,
+            context: None,
+            watch: Watch::default(),
+            origin,
+            advice,
+            synchronous,
+        }
     }
 
     pub(super) fn owned(
@@ -69,7 +82,7 @@ impl Allocation {
     /// Enters it in the map, and returns its address.
     pub(super) fn enter(self) -> Address {
         let start = self.range.start;
-        let displaced = ALLOCATIONS.write().insert(start, Arc::new(self));
+        let displaced = ALLOCATIONS.write().insert(start, self.watched());
         drop(displaced);
         start
     }
@@ -79,8 +92,48 @@ impl Allocation {
         let mut allocations = ALLOCATIONS.write();
         let last = allocations.range(..self.range.end).next_back();
         status.unless(last.is_none_or(|(_, last)| last.range.end <= self.range.start))?;
-        allocations.insert(self.range.start, Arc::new(self));
+        allocations.insert(self.range.start, self.watched());
         Ok(())
+    }
+
+    /// Shows it to the checker.
+    fn watched(mut self) -> Arc<Allocation> {
+        let (what, range) = (self.what(), self.range());
+        self.watch = match (self.block(), &self.origin) {
+            (Some(block), _) if self.kind == Kind::Device => {
+                Watch::blank(what, range, &block.mapping)
+            }
+            (_, Origin::Variable) => Watch::default(),
+            (block, _) => Watch::new(what, range, block.map(|block| &*block.mapping)),
+        };
+        Arc::new(self)
+    }
+
+    fn block(&self) -> Option<&Block> {
+        match &self.origin {
+            Origin::Allocated(block) => Some(block),
+            Origin::Pooled(_, block) => Some(block),
+            _ => None,
+        }
+    }
+
+    /// What a message calls it.
+    pub(crate) fn what(&self) -> &'static str {
+        match (&self.origin, self.kind) {
+            (Origin::Allocated(_), Kind::Device) => "device allocation",
+            (Origin::Allocated(_), Kind::Managed) => "managed allocation",
+            (Origin::Allocated(_), Kind::Host(_)) => "page-locked allocation",
+            (Origin::Pooled(..), _) => "stream-ordered allocation",
+            (Origin::Variable, _) => "variable",
+            (Origin::Registered, _) => "registered host memory",
+            (Origin::Imported(_), _) => "imported allocation",
+            (Origin::Mapped(_), _) => "mapped range",
+        }
+    }
+
+    /// Whether the program allocated it, and so should free it.
+    pub(crate) fn is_to_be_freed(&self) -> bool {
+        self.block().is_some()
     }
 
     /// A number that no other allocation has had.
@@ -158,6 +211,11 @@ pub(super) fn remove_owned(context: &Context) -> Vec<Arc<Allocation>> {
         it.context.as_ref().is_some_and(|owner| owner.id() == context.id())
     };
     ALLOCATIONS.write().extract_if(.., is_owned).map(|(_, allocation)| allocation).collect()
+}
+
+/// Every allocation.
+pub(crate) fn all() -> Vec<Arc<Allocation>> {
+    ALLOCATIONS.read().values().cloned().collect()
 }
 
 /// The first answer that `ask` has for an allocation.

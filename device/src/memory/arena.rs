@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use super::budget::Charge;
 use super::mapping::{GUARD, HUGE_PAGE};
 use super::ranges::FreeRanges;
-use super::{Address, Mapping};
-use crate::{Result, Status};
+use super::{Address, Mapping, quarantine};
+use crate::{Result, Status, check};
 
 /// Every block starts at a multiple of this.
 pub const ALIGNMENT: u64 = 512;
@@ -42,6 +42,8 @@ struct Chunks {
 pub(crate) struct Block {
     pub mapping: Arc<Mapping>,
     range: Range<Address>,
+    /// The room on each side that is its own too. There is some only while kernels are checked.
+    zone: u64,
     /// The arena, if the mapping is one of its chunks.
     arena: Option<&'static Arena>,
     _charge: Charge,
@@ -57,11 +59,14 @@ impl Arena {
         let size =
             size.max(1).checked_next_multiple_of(ALIGNMENT).ok_or(Status::MemoryAllocation)?;
         let charge = Charge::new(size)?;
-        let small = size <= LARGEST_SMALL;
-        let (mapping, start) = if small { self.0.lock().carve(size)? } else { map_large(size)? };
+        let zone = check::red_zone(size);
+        let (padded, small) = (size + 2 * zone, size + 2 * zone <= LARGEST_SMALL);
+        let (mapping, start) =
+            if small { self.0.lock().carve(padded)? } else { map_large(padded)? };
         Ok(Block {
             mapping,
-            range: start..start + size,
+            range: start + zone..start + zone + size,
+            zone,
             arena: small.then_some(self),
             _charge: charge,
         })
@@ -134,6 +139,28 @@ impl Block {
 }
 
 impl Drop for Block {
+    fn drop(&mut self) {
+        let range = self.range.start - self.zone..self.range.end + self.zone;
+        let plot = Plot { mapping: self.mapping.clone(), range, arena: self.arena };
+        match self.arena {
+            _ if self.zone == 0 => drop(plot),
+            Some(_) => quarantine::hold(plot.range.end - plot.range.start, plot),
+            None => {
+                plot.mapping.discard();
+                quarantine::hold(LARGEST_SMALL, plot);
+            }
+        }
+    }
+}
+
+/// What was a block. It may be used again once this is dropped.
+pub(super) struct Plot {
+    mapping: Arc<Mapping>,
+    range: Range<Address>,
+    arena: Option<&'static Arena>,
+}
+
+impl Drop for Plot {
     fn drop(&mut self) {
         let Some(Arena(chunks)) = self.arena else { return };
         let mut chunks = chunks.lock();

@@ -103,6 +103,17 @@ impl Mapping {
         self.usable.clone()
     }
 
+    /// Its range, with the guard on each side.
+    pub fn with_guards(&self) -> Range<Address> {
+        self.range().start - GUARD..self.range().end + GUARD
+    }
+
+    /// Gives back its pages. It stays accessible, with any contents.
+    pub fn discard(&self) {
+        // SAFETY: the range is this mapping's, into which no reference points.
+        unsafe { libc::madvise(self.start() as _, self.size() as usize, libc::MADV_DONTNEED) };
+    }
+
     /// Whether `address` is in the guard before the start.
     pub fn is_just_below(&self, address: Address) -> bool {
         (self.whole.start..self.usable.start).contains(&address)
@@ -170,7 +181,7 @@ unsafe fn map(range: Range<u64>, access: Access, flags: i32, fd: i32, at: u64) -
 }
 
 /// Whether the process has memory at all of a range.
-pub(super) fn is_mapped(start: Address, size: u64) -> bool {
+pub(crate) fn is_mapped(start: Address, size: u64) -> bool {
     // SAFETY: `sysconf` only reads, and an asynchronous `msync` only looks at the mappings.
     unsafe {
         let lead = start % libc::sysconf(libc::_SC_PAGESIZE) as u64;

@@ -10,6 +10,7 @@ mod budget;
 mod mapping;
 mod pool;
 mod probe;
+mod quarantine;
 mod ranges;
 mod sharing;
 mod transfer;
@@ -18,15 +19,15 @@ pub mod virtual_memory;
 use std::sync::Arc;
 
 pub use advice::{Advice, Location, RangeAdvice};
-pub(crate) use allocation::Listing;
 pub use allocation::{Allocation, find};
+pub(crate) use allocation::{Listing, all};
 use allocation::{Origin, remove, starting_at};
 pub use arena::ALIGNMENT;
 pub(crate) use arena::Block;
 pub(crate) use budget::Charge;
 pub use budget::{available, total};
-pub(crate) use mapping::Mapping;
 pub use mapping::{Access, HUGE_PAGE};
+pub(crate) use mapping::{Mapping, is_mapped};
 pub(crate) use pool::trim_pools;
 pub use pool::{Pool, PoolAttribute, Pools};
 pub use probe::probe;
@@ -36,7 +37,7 @@ pub(crate) use transfer::Staging;
 pub use transfer::{Extent, Pattern, Pitched, Side, Transfer};
 
 use crate::graph::{self, capture};
-use crate::{Context, Device, Result, Status};
+use crate::{Context, Device, Result, Status, check};
 
 /// An address in the process.
 pub type Address = u64;
@@ -122,7 +123,7 @@ fn release(
 /// Makes memory of the program's own known, with `cuMemHostAlloc` flags.
 pub fn register(context: &Arc<Context>, start: Address, size: u64, flags: u32) -> Result {
     capture::check_thread()?;
-    Status::InvalidValue.unless(size > 0 && mapping::is_mapped(start, size))?;
+    Status::InvalidValue.unless(size > 0 && is_mapped(start, size))?;
     Status::InvalidValue
         .unless(find(start).is_none_or(|it| matches!(it.origin, Origin::Registered)))?;
     let allocation = Allocation::owned(start, size, Kind::Host(flags), context, Origin::Registered);
@@ -138,6 +139,6 @@ pub fn unregister(context: &Context, start: Address) -> Result {
 
 /// Frees all that a context owns.
 pub(crate) fn free_all(context: &Context) {
-    drop(allocation::remove_owned(context));
+    check::report_leaks(allocation::remove_owned(context));
     graph::memory::free_all(context);
 }

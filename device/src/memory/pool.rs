@@ -14,7 +14,7 @@ use super::{ALIGNMENT, Access, Address, Allocation, Block, Kind, Location, Origi
 use crate::engine::Task;
 use crate::graph::{self, capture};
 use crate::platform::platform;
-use crate::{Command, Device, Result, Status, Stream};
+use crate::{Command, Device, Result, Status, Stream, check};
 
 /// The pools that have spare blocks. Work may still be using those, so this keeps them alive.
 static STOCKED: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
@@ -182,30 +182,35 @@ impl Pool {
         let after = stream.mark(&[])?;
         let allocation = super::remove(start, wanted);
         let allocation = allocation.ok_or_else(|| super::not_freeable(start, "device memory"))?;
-        match &allocation.origin {
-            Origin::Pooled(pool, block) => {
-                pool.take_back(block.clone(), allocation.size(), Some(after));
-                Ok(())
-            }
-            _ => stream.submit(&Command::Keep(allocation)),
+        if let Origin::Pooled(pool, block) = &allocation.origin
+            && pool.take_back(block.clone(), allocation.size(), Some(after))
+        {
+            return Ok(());
         }
+        stream.submit(&Command::Keep(allocation))
     }
 
-    /// Keeps a block of which `used` bytes were in use.
+    /// Keeps a block of which `used` bytes were in use, and says whether it did. It does not while
+    /// kernels are checked, or a use after the free would pass for a use of the next allocation.
     pub(super) fn take_back(
         self: &Arc<Self>,
         block: Arc<Block>,
         used: u64,
         after: Option<Arc<Task>>,
-    ) {
+    ) -> bool {
         let mut state = self.state.lock();
         state.used.now -= used;
+        if check::checks().is_some() {
+            state.reserved.now -= block.size();
+            return false;
+        }
         state.spares.push(Spare { block, after });
         drop(state);
         let mut stocked = STOCKED.lock();
         if !stocked.iter().any(|pool| Arc::ptr_eq(pool, self)) {
             stocked.push(self.clone());
         }
+        true
     }
 
     /// Gives back spare blocks, but keeps at least `keep` bytes if it has as many.

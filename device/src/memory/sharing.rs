@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::mapping::memory_file;
 use super::{Access, Address, Allocation, Kind, Mapping, Origin, allocation, find, starting_at};
 use crate::platform::platform;
-use crate::{Context, Result, Status};
+use crate::{Context, Result, Status, check};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"RougeIPC");
 
@@ -92,6 +92,8 @@ pub fn export_shared(address: Address, pooled: bool) -> Result<SharedHandle> {
         _ => return Err(Status::InvalidValue.into()),
     };
     platform().engine.pause(|| move_to_file(mapping))?;
+    // What other processes write goes unseen.
+    check::note_write(allocation.range.start, allocation.size(), None);
     SharedHandle::new(mapping, allocation.range())
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Access, Address, Allocation, Block, Kind, Origin, find};
 use crate::engine::{Job, Turn, enclose_trapping};
-use crate::{Context, Result, Status};
+use crate::{Context, Result, Status, check};
 
 /// The bytes that a thread takes at a time. A multiple of every pattern's size.
 const PIECE: u64 = 512 << 10;
@@ -261,6 +261,7 @@ impl Transfer {
             let place = [x, row % height, row / height];
             let length = (width - x).min(end - start);
             let (to, bytes) = (self.to.at(place), length as usize);
+            check::note_write(to as u64, length, self.from().map(|from| from.at(place) as u64));
             // SAFETY: the CUDA program answers for the addresses that `check` could not vouch for.
             // A pattern is aligned, and both rows and pieces are multiples of it.
             unsafe {

@@ -45,7 +45,7 @@ pub fn compile(kernel: &Kernel, options: Options, dump: Dump) -> Result<Artefact
     let machine = Machine::host()?;
     let target = machine.target(options.width);
     let Vectorised { function, layout, remarks } =
-        vectorise(kernel.func.clone(), options.block, &target, dump);
+        vectorise(kernel.clone(), options.block, &target, dump);
     Ok(Artefact { facts: kernel.facts, layout, remarks, code: machine.compile(function, dump)? })
 }
 
@@ -60,6 +60,6 @@ pub fn compile_with_llvm(
     let cpu = llvm::Cpu::host().ok_or_else(unknown)?;
     let target = Target { can_flush: cfg!(target_arch = "x86_64"), ..cpu.target(options.width) };
     let Vectorised { function, layout, remarks } =
-        vectorise(kernel.func.clone(), options.block, &target, dump);
+        vectorise(kernel.clone(), options.block, &target, dump);
     Ok(Artefact { facts: kernel.facts, layout, remarks, code: cpu.compile(function, llvm, dump)? })
 }

@@ -13,6 +13,7 @@ use super::subroutine::Subroutines;
 use super::syntax::Syntax;
 use super::{Kernel, Program, Result};
 use crate::abi::Status;
+use crate::check::Checks;
 use crate::ir::{self, Block, Builder, Op, Routine, RoutineData, Scalar, Slot, Terminator};
 use crate::ir::{Value, Values, Var};
 use crate::isa;
@@ -65,8 +66,9 @@ enum Guarding {
 pub(super) fn translate(
     program: &Program,
     kernel: FunctionId,
+    checks: Option<Checks>,
 ) -> std::result::Result<Kernel, Error> {
-    let plan = Plan::new(program, kernel)?;
+    let plan = Plan::new(program, kernel, checks)?;
     let function = &program.module()[kernel];
     let mut func = ir::Function::new(&function.name);
     let mut lowering = Lowering {
@@ -97,7 +99,7 @@ pub(super) fn translate(
     if program.module().target.words.iter().any(|word| word == "debug") {
         isa::forbid_contraction(&mut func);
     }
-    Ok(Kernel { func, facts: plan.facts })
+    Ok(Kernel { func, facts: plan.facts, survey: plan.survey })
 }
 
 impl<'a> Lowering<'a> {
@@ -166,13 +168,19 @@ impl<'a> Lowering<'a> {
             let pred = self.read(&rouge_ptx::Operand::Register(guard.register), Type::Pred)?;
             Result::Ok(if guard.negated { self.b.not(pred) } else { pred })
         });
+        let mut lower = |this: &mut Self| {
+            if this.plan.survey.is_some() {
+                this.hint(instruction);
+            }
+            family(this, &mut syntax)
+        };
         match guard.transpose()? {
             Some(pred) if guarding == Guarding::Branch => {
-                self.when(pred, |this| family(this, &mut syntax))?;
+                self.when(pred, lower)?;
             }
             guard => {
                 self.guard = guard;
-                family(self, &mut syntax)?;
+                lower(self)?;
                 self.guard = None;
             }
         }

@@ -12,6 +12,7 @@ mod asynchronous;
 mod atomic;
 mod barrier;
 mod call;
+mod checked;
 mod compute;
 mod control;
 mod graph;

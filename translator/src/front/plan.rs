@@ -8,9 +8,11 @@ use rouge_ptx::{Space, Symbol, Variable};
 use rustc_hash::FxHashMap;
 
 use super::call::{Call, Callee, Shape};
+use super::checked::spread_shared;
 use super::graph::{Graph, Node, NodeId, choose_subroutines};
 use super::{Facts, Program, TooLarge, barrier};
 use crate::abi::SHARED_WINDOW;
+use crate::check::{Checks, Survey};
 
 /// The shared address of a word for the front end's own use, past all that a launch can ask for.
 pub(crate) const SCRATCH_WORD: u32 = SHARED_WINDOW - 64;
@@ -31,6 +33,8 @@ pub(super) struct Plan {
     /// The barriers that may be used with a thread count, as a set of bits.
     pub counted_barriers: u32,
     pub has_fence: bool,
+    /// The start of its survey, if it is to be checked.
+    pub survey: Option<Survey>,
     kernel_name: String,
     /// The functions that can be reached, in the order in which they were found.
     functions: Vec<FunctionId>,
@@ -41,18 +45,22 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(program: &Program, kernel: FunctionId) -> Result<Plan, Error> {
+    pub fn new(
+        program: &Program,
+        kernel: FunctionId,
+        checks: Option<Checks>,
+    ) -> Result<Plan, Error> {
         let module = program.module();
         let mut plan = Plan { kernel_name: module[kernel].name.clone(), ..Plan::default() };
         plan.reach(kernel);
         for next in 0.. {
             let Some(&function) = plan.functions.get(next) else { break };
-            plan.survey(program, function)?;
+            plan.visit(program, function)?;
         }
         choose_subroutines(&mut plan.graph);
         let too_large =
             |error: TooLarge| module[kernel].error_at(module[kernel].position, error.to_string());
-        plan.place_shared(module).map_err(too_large)?;
+        plan.place_shared(module, checks).map_err(too_large)?;
         Ok(plan)
     }
 
@@ -64,7 +72,8 @@ impl Plan {
     /// The address of a shared variable that `function` names.
     pub fn shared_offset(&self, function: FunctionId, symbol: Symbol) -> u32 {
         let offset = shared_key(function, symbol).and_then(|key| self.shared.get(&key));
-        offset.copied().unwrap_or(self.facts.shared_size)
+        let dynamic = self.survey.as_ref().map_or(self.facts.shared_size, |it| it.dynamic_shared);
+        offset.copied().unwrap_or(dynamic)
     }
 
     /// The error for an instruction that cannot be translated.
@@ -81,7 +90,7 @@ impl Plan {
         })
     }
 
-    fn survey(&mut self, program: &Program, id: FunctionId) -> Result<(), Error> {
+    fn visit(&mut self, program: &Program, id: FunctionId) -> Result<(), Error> {
         let (module, node) = (program.module(), self.node_of[&id]);
         let body = module[id].body()?;
         let locals = body.locals.iter().filter(|local| local.space == Space::Local);
@@ -135,7 +144,7 @@ impl Plan {
     }
 
     /// Lays the variables out in the order of their declarations, and the dynamic part after them.
-    fn place_shared(&mut self, module: &Module) -> Result<(), TooLarge> {
+    fn place_shared(&mut self, module: &Module, checks: Option<Checks>) -> Result<(), TooLarge> {
         let what = || format!("the shared memory of `{}`", self.kernel_name);
         let (mut end, mut dynamic_align) = (0u64, 1);
         self.shared.retain(|&key, offset| {
@@ -151,6 +160,10 @@ impl Plan {
         let size = end.checked_next_multiple_of(dynamic_align).unwrap_or(u64::MAX);
         TooLarge::check(what(), size, RESERVED_AREAS[0])?;
         self.facts.shared_size = size as u32;
+        let variables =
+            self.shared.iter_mut().map(|(&key, offset)| (declared(module, key), offset));
+        self.survey =
+            checks.map(|it| spread_shared(it, variables, size as u32, dynamic_align as u32));
         Ok(())
     }
 }

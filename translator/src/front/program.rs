@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Shape;
 use crate::abi::{CONST_WINDOW, MAX_THREADS, PARAM_WINDOW};
+use crate::check::{Checks, Survey};
 use crate::ir;
 
 /// Function pointers are multiples of this, because C++ tags pointers to members in their low bit.
@@ -55,6 +56,8 @@ pub struct Kernel {
     /// Thread IR, in which registers are still variables.
     pub func: ir::Function,
     pub facts: Facts,
+    /// The start of its survey, if it is to be checked.
+    pub survey: Option<Survey>,
 }
 
 /// What only translation finds out about a kernel, and a launch needs all the same.
@@ -165,7 +168,12 @@ impl Program {
 
     /// Translates a kernel, and all that it calls, to thread IR.
     pub fn translate(&self, kernel: FunctionId) -> Result<Kernel, Error> {
-        super::lower::translate(self, kernel)
+        super::lower::translate(self, kernel, None)
+    }
+
+    /// The same, for code that checks itself as it runs. Only the vectoriser takes the result.
+    pub fn translate_checked(&self, kernel: FunctionId, checks: Checks) -> Result<Kernel, Error> {
+        super::lower::translate(self, kernel, Some(checks))
     }
 }
 

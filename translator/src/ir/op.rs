@@ -69,6 +69,10 @@ pub enum Op {
     Sync,
     /// `(x..) -> y..`: a barrier with a count, which the runtime keeps.
     Barrier(Routine),
+    /// `() -> ()`: what the checker must know of the instruction on its line. It becomes probes.
+    Hint(Hint),
+    /// `(x..) -> ()`: tells the checker that the thread is here. It changes nothing.
+    Probe(Probe),
 
     // Lane IR only. A mask is a vector of predicates; memory is not touched for a lane that is off.
     /// `(scalar) -> vector`.
@@ -120,7 +124,7 @@ impl Op {
             Op::Store(_) | Op::MaskedStore(_) | Op::Scatter(..) | Op::Atomic(..) | Op::Fence => {
                 true
             }
-            Op::Prefetch(_) | Op::CallPart(_) => true,
+            Op::Prefetch(_) | Op::CallPart(_) | Op::Hint(_) | Op::Probe(_) => true,
             Op::Set(_) | Op::Effect(_) | Op::Warp(_) | Op::Sync | Op::Barrier(_) | Op::Call => true,
             _ => false,
         }
@@ -266,7 +270,7 @@ pub enum Convert {
 /// *windows*, whose addresses are offsets of 32 bits. In lane IR every address is a host address,
 /// and the space only says what it may alias: different spaces do not, except for `Generic`, which
 /// may be any but `State`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Space {
     Generic,
     Global,
@@ -377,4 +381,26 @@ pub enum Collective {
     Routine(Routine),
     /// As `Routine`, but `.aligned`: the program promises that the whole warp is here together.
     Aligned(Routine),
+}
+
+/// Modifiers that make no difference to running an instruction, since one worker runs a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Hint {
+    /// It orders the thread's earlier accesses before its later ones.
+    pub releases: bool,
+    /// Its scope is the block.
+    pub within_block: bool,
+    /// It talks to other threads, though it has no memory order.
+    pub strong: bool,
+    /// It is a barrier that threads may reach at different instructions.
+    pub unaligned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Probe {
+    /// Its number in the kernel's [`Survey`](crate::check::Survey).
+    pub site: u32,
+    /// If its first operand is an address that a [`Screen`](crate::abi::Screen) may let by, the
+    /// alignment that this needs.
+    pub screen: Option<u8>,
 }

@@ -100,6 +100,7 @@ impl Function {
             | Op::Warp(Collective::Routine(routine) | Collective::Aligned(routine)) => {
                 format!("\"{}\"", name(routine))
             }
+            Op::Probe(probe) => format!("probe.site{}", probe.site),
             Op::Lanes(table) => format!("[{}]", list(&self.tables[table])),
             Op::Shuffle(table) => format!("shuffle [{}]", list(&self.tables[table])),
             _ => word(op),

@@ -62,7 +62,9 @@ pub fn split_blocks(func: &mut Function) {
         for at in (0..func[block].insts.len()).rev() {
             let stops =
                 matches!(func[func[block].insts[at]].op, Op::Sync | Op::Barrier(_) | Op::Warp(_));
-            if stops || at > 0 && func[block].insts.len() - at >= MAX_REGION {
+            let is_long = at > 0 && func[block].insts.len() - at >= MAX_REGION;
+            // A probe stays with its access.
+            if stops || is_long && !matches!(func[func[block].insts[at - 1]].op, Op::Probe(_)) {
                 let insts = func[block].insts.split_off(at);
                 let terminator = std::mem::take(&mut func[block].terminator);
                 let tail =

@@ -15,7 +15,7 @@ mod frame;
 mod meeting;
 mod plan;
 mod polling;
-mod reach;
+pub(crate) mod reach;
 mod region;
 mod remarks;
 mod schedule;

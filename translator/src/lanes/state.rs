@@ -67,7 +67,9 @@ impl State {
     ) -> State {
         let operands =
             func.routines.values().map(|routine| routine.args.len() + routine.results.len() + 1);
-        let rows = operands.fold(MIN_ROWS, usize::max) as u32;
+        let probes = func.insts.values().filter(|inst| matches!(inst.op, Op::Probe(_)));
+        let rows =
+            operands.chain(probes.map(|inst| inst.args.len())).fold(MIN_ROWS, usize::max) as u32;
         let mut size = rows * size_of::<Row>() as u32;
         let mut reserve = |bytes: u32| {
             let offset = size.next_multiple_of(bytes.clamp(1, 64).next_power_of_two());

@@ -68,6 +68,7 @@ pub fn choose(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
             Op::Special(Special::ThreadIndex)
                 | Op::Atomic(..)
                 | Op::Effect(_)
+                | Op::Probe(_)
                 | Op::Warp(_)
                 | Op::ActiveMask
         ) || matches!(inst.op, Op::Store(access) if access.space != Space::State)

@@ -10,6 +10,7 @@ use super::float_mode::with_flushing;
 use super::waits::Waiting;
 use super::{Caller, Code, Fault, FaultKind, Launch};
 use crate::abi::{Context, Layout, Row, Settled};
+use crate::check::{Inspection, Inspector};
 use crate::ir;
 
 /// Its context comes first, so that a pointer to one is a pointer to the other.
@@ -19,6 +20,7 @@ pub(crate) struct Block<'a> {
     pub(super) code: &'a Code,
     pub launch: &'a Launch<'a>,
     pub(super) progress: &'a mut Progress,
+    pub(super) inspection: Option<&'a Inspection>,
 }
 
 /// What the runtime keeps for a block, even while it has yielded.
@@ -29,6 +31,8 @@ pub(super) struct Progress {
     pub barriers: Barriers,
     /// Room for the operands of a collective that was waited for.
     pub rows: Vec<Row>,
+    /// Who answers its probes, if it has any.
+    pub inspector: Option<Inspector>,
 }
 
 impl<'a> Block<'a> {

@@ -48,6 +48,10 @@ impl Code {
         Ok(Code { engine, waits: Waits::new(&layout).ok_or_else(damaged)?, layout, routines })
     }
 
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     /// Whether a block may yield, or otherwise wait for another.
     pub fn polls(&self) -> bool {
         self.layout.polls

@@ -1,6 +1,7 @@
 //! What a running kernel needs of its device, and how it goes wrong.
 
 use super::texture::Texture;
+use crate::check::Inspection;
 use crate::ir::RoutineData;
 
 /// The device, as the kernels of one launch see it. Any worker may call it at any time.
@@ -30,6 +31,11 @@ pub trait Host: Sync {
 
     /// Finds the texture or surface that a handle stands for.
     fn texture(&self, _handle: u64) -> Option<&Texture> {
+        None
+    }
+
+    /// The checking of the launch, which there must be if its code has probes.
+    fn inspection(&self) -> Option<&Inspection> {
         None
     }
 

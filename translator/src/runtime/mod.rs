@@ -16,6 +16,7 @@ mod mapping;
 pub(crate) mod matrix;
 pub(crate) mod mbarrier;
 mod printf;
+mod probes;
 mod routines;
 pub mod texture;
 mod waits;

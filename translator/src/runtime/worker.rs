@@ -88,10 +88,15 @@ impl Worker {
     ) -> Result<Outcome, Fault> {
         self.progress.fault = None;
         let context = self.context(code, launch, resume).map_err(no_memory)?;
-        let mut block = Block { context, code, launch, progress: &mut self.progress };
+        let mut block =
+            Block { context, code, launch, progress: &mut self.progress, inspection: None };
         let resets_barriers = !resume && code.waits.has_barriers();
+        let is_checked = code.layout.survey.is_some();
         for ctaid in blocks {
             block.context.ctaid = ctaid;
+            if is_checked {
+                block.call_inspector(resume)?;
+            }
             if resets_barriers {
                 block.progress.barriers = Default::default();
             }
@@ -108,11 +113,15 @@ impl Worker {
             };
             if status != Status::Done as u32 || block.progress.fault.is_some() {
                 self.ctaid = block.context.ctaid;
-                return match (block.progress.fault.take(), Status::from_code(status)) {
+                let status = Status::from_code(status).map(|status| block.inspect_stop(status));
+                return match (block.progress.fault.take(), status) {
                     (None, Some(Status::Yielded)) => Ok(Outcome::Yielded),
                     (fault, status) => Err(fault.unwrap_or_else(|| explain(status))),
                 };
             }
+        }
+        if is_checked {
+            block.dismiss_inspector();
         }
         Ok(Outcome::Done)
     }
@@ -133,6 +142,8 @@ impl Worker {
             state: self.state.reserve(layout.state_size as usize)?,
             invoke: Block::invoke_from_code,
             settle: Block::settle_from_code,
+            probe: Block::probe_from_code,
+            screens: std::ptr::null(),
             fma: crate::abi::fma,
             local_stride,
             resume: resume.into(),

@@ -28,7 +28,7 @@ use self::recipe::{Backend, Recipe};
 use crate::config::{Config, Tier};
 use crate::engine::enclose;
 use crate::profile::Executor;
-use crate::{Error, Kernel, Result, Status};
+use crate::{Error, Kernel, Result, Status, check};
 
 /// How many shapes of block get code of their own.
 const SPECIALISED_SHAPES: usize = 4;
@@ -78,7 +78,11 @@ impl Compiler {
     /// It starts no thread and no process until it needs one.
     pub fn new(config: &Config) -> Compiler {
         Compiler {
-            tier: config.tier,
+            // The interpreter has no probes.
+            tier: match config.tier {
+                Tier::Interp if check::checks().is_some() => Tier::Cranelift,
+                tier => tier,
+            },
             cache: Cache::from_env(),
             llvm: Helper::new(helper::program()),
             dumps: Dumps::new(config),
@@ -159,7 +163,7 @@ impl Compiler {
     }
 
     fn interpret(&self, kernel: &Kernel) -> Result<(Arc<Variant>, Facts)> {
-        let front::Kernel { mut func, facts } = translate(kernel)?;
+        let front::Kernel { mut func, facts, .. } = translate(kernel)?;
         pipeline::prepare(&mut func);
         self.dumps.of(kernel, "interp").stage("prepared", &func);
         tracing::info!("interpreting `{kernel}`");
@@ -176,5 +180,10 @@ impl Compiler {
 }
 
 fn translate(kernel: &Kernel) -> Result<front::Kernel> {
-    kernel.source.program.translate(kernel.id).map_err(|error| Status::InvalidPtx.because(error))
+    let program = &kernel.source.program;
+    let translated = match check::checks() {
+        Some(checks) => program.translate_checked(kernel.id, checks),
+        None => program.translate(kernel.id),
+    };
+    translated.map_err(|error| Status::InvalidPtx.because(error))
 }

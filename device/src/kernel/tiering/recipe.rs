@@ -7,7 +7,7 @@ use rouge_translator::backend::{self, Artefact, Options};
 
 use super::{Compiler, translate};
 use crate::profile::{self, Executor, Note};
-use crate::{Error, Kernel, Result, Status};
+use crate::{Error, Kernel, Result, Status, check};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Backend {
@@ -61,8 +61,8 @@ impl Recipe {
 
     /// Covers everything that decides what the code does. Every LLVM's code does the same.
     pub fn key(self, kernel: &Kernel) -> Key {
-        let recipe =
-            format!("{} {} {}", env!("ROUGE_BUILD_ID"), backend::fingerprint(), self.label());
+        let (build, machine) = (env!("ROUGE_BUILD_ID"), backend::fingerprint());
+        let recipe = format!("{build} {machine} {} {:?}", self.label(), check::checks());
         Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), recipe.as_bytes()])
     }
 }

@@ -51,9 +51,10 @@ impl<'a> Standalone<'a> {
         let entry = |&id| {
             let kernel =
                 program.translate(id).map_err(|error| Error::Refused(error.to_string()))?;
+            let facts = kernel.facts;
             let lanes =
-                vectorise(kernel.func, options.block, &cpu.target(options.width), &mut |_, _| {});
-            Ok(Entry { id, func: lanes.function, layout: lanes.layout, facts: kernel.facts })
+                vectorise(kernel, options.block, &cpu.target(options.width), &mut |_, _| {});
+            Ok(Entry { id, func: lanes.function, layout: lanes.layout, facts })
         };
         let kernels = kernels.iter().map(entry).collect::<Result<Vec<_>, Error>>()?;
         let identifiers = identifiers(program.module());

@@ -23,7 +23,7 @@ pub fn wanted(func: &Function, cfg: &Cfg, shapes: &Shapes, rows: &Shapes) -> Ent
     for inst in
         cfg.order.iter().flat_map(|&block| &func[block].insts).rev().map(|&inst| &func[inst])
     {
-        if inst.op.access().is_some() {
+        if inst.op.access().is_some() || matches!(inst.op, Op::Probe(_)) && !inst.args.is_empty() {
             wanted.extend(rows.affine(inst.args[0]).map(|_| inst.args[0]));
         } else if let (true, &[result]) = (inst.op.is_lanewise(), &inst.results[..])
             && (shapes.is_uniform(result)

@@ -9,6 +9,7 @@ mod control;
 mod leads;
 mod memory;
 mod prefetch;
+mod probes;
 mod remarks;
 mod routines;
 mod runs;
@@ -124,6 +125,7 @@ impl Strand<'_> {
             Op::Fence => self.b.inst(Op::Fence, &[], &[]),
             Op::Pure(routine) | Op::Effect(routine) => self.invoke(routine, inst),
             Op::Warp(collective) => self.collective(collective, inst),
+            Op::Probe(probe) => self.probe(probe, inst),
             Op::ActiveMask => Values::from_elem(self.ballot(self.mask), 1),
             _ => Values::from_elem(self.compute(inst), 1),
         };

@@ -28,6 +28,7 @@ use crate::abi::Row;
 use fragment::Fragment;
 use product::Product;
 use quadpair::QuadPairs;
+pub(crate) use transfer::Footprint;
 use transfer::{Direction, Tiles, Transfer};
 
 /// An instruction of the tensor cores.
@@ -84,6 +85,15 @@ impl Matrix {
             }
             Operation::Tiles(tiles) => moved(tiles.direction, (tiles.count, Type::B32)),
             Operation::Transpose => vec![destination((1, Type::B32)), source((1, Type::B32))],
+        }
+    }
+
+    /// The memory that it uses, if it uses any.
+    pub fn footprint(&self) -> Option<Footprint> {
+        match &self.0 {
+            Operation::Transfer(transfer) => Some(transfer.footprint()),
+            Operation::Tiles(tiles) => Some(tiles.footprint()),
+            _ => None,
         }
     }
 

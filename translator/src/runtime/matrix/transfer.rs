@@ -15,6 +15,15 @@ pub(super) enum Direction {
     Store,
 }
 
+/// The memory that a matrix takes: some lines of `bytes` each.
+pub(crate) struct Footprint {
+    pub writes: bool,
+    pub lines: u32,
+    pub bytes: u32,
+    /// The bits in one unit of the stride. If there is none, each line has a lane's address.
+    pub stride_bits: Option<u32>,
+}
+
 /// `wmma.load` or `wmma.store`.
 pub(super) struct Transfer {
     pub direction: Direction,
@@ -28,6 +37,17 @@ impl Transfer {
     pub fn packed_stride(&self) -> u32 {
         let Fragment { element, outer, inner, .. } = self.fragment;
         (if self.along_lines { inner * element.count() } else { outer }) as u32
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let Fragment { element, outer, inner, .. } = self.fragment;
+        let (lines, length) = if self.along_lines { (outer, inner) } else { (inner, outer) };
+        Footprint {
+            writes: self.direction == Direction::Store,
+            lines: lines as u32,
+            bytes: (length * element.bits() / 8) as u32,
+            stride_bits: Some((element.bits() / element.count()) as u32),
+        }
     }
 
     /// All lanes have the same address and stride.
@@ -78,6 +98,11 @@ pub(super) struct Tiles {
 }
 
 impl Tiles {
+    pub fn footprint(&self) -> Footprint {
+        let (writes, lines) = (self.direction == Direction::Store, (self.count * LINES) as u32);
+        Footprint { writes, lines, bytes: 4 * QUAD as u32, stride_bits: None }
+    }
+
     #[inline(always)]
     pub unsafe fn run<S: Simd>(&self, simd: S, args: &[&Row], results: &mut [Row]) {
         for (index, lines) in args[0].as_chunks::<LINES>().0[..self.count].iter().enumerate() {

@@ -1,0 +1,91 @@
+//! All that a command's processes found, with each place once. It is also the JSON report.
+
+use std::collections::{BTreeSet, HashSet};
+
+use rouge_device::check::{Finding, Kind, Memory, Note, Step};
+use rouge_ptx::{Place, display};
+use serde::Serialize;
+
+use super::suppression::Suppression;
+
+#[derive(Default, Serialize)]
+pub struct Ledger {
+    pub errors: u64,
+    pub warnings: u64,
+    pub suppressed: u64,
+    /// The kernels that ran.
+    pub kernels: BTreeSet<String>,
+    pub findings: Vec<Entry>,
+    /// What went unchecked.
+    pub shortfalls: BTreeSet<String>,
+    #[serde(skip)]
+    suppressions: Vec<Suppression>,
+    #[serde(skip)]
+    seen: HashSet<(Kind, BTreeSet<String>)>,
+}
+
+/// A finding, with its names demangled.
+#[derive(Serialize)]
+pub struct Entry {
+    pub kernel: Option<String>,
+    pub severity: &'static str,
+    #[serde(flatten)]
+    pub finding: Finding<Place>,
+}
+
+impl Ledger {
+    pub fn new(suppressions: Vec<Suppression>) -> Ledger {
+        Ledger { suppressions, ..Ledger::default() }
+    }
+
+    /// Takes a note, and gives the entry that it makes, if it makes one.
+    pub fn add(&mut self, note: Note) -> Option<&Entry> {
+        match note {
+            Note::Checked { kernel } => _ = self.kernels.insert(display::declaration(&kernel)),
+            Note::Shortfall(shortfall) => _ = self.shortfalls.insert(shortfall),
+            Note::Found { kernel, finding } => return self.add_entry(Entry::new(kernel, finding)),
+        }
+        None
+    }
+
+    fn add_entry(&mut self, entry: Entry) -> Option<&Entry> {
+        let (kind, places) = (entry.finding.kind, entry.places());
+        if self.suppressions.iter().any(|suppression| suppression.covers(&entry)) {
+            // It must not hide the same place in a kernel that is not suppressed.
+            let places = places.into_iter().map(|place| format!("suppressed {place}")).collect();
+            self.suppressed += u64::from(self.seen.insert((kind, places)));
+            return None;
+        }
+        if !self.seen.insert((kind, places)) {
+            return None;
+        }
+        *if kind.is_warning() { &mut self.warnings } else { &mut self.errors } += 1;
+        self.findings.push(entry);
+        self.findings.last()
+    }
+}
+
+impl Entry {
+    fn new(kernel: Option<String>, mut finding: Finding<Place>) -> Entry {
+        for Memory { name, .. } in &mut finding.memory {
+            // A variable of a function is named after that too.
+            let own = |name: String| name.rsplit_once(")::").map_or(&*name, |it| it.1).to_owned();
+            *name = name.as_deref().map(display::declaration).map(own);
+        }
+        let severity = if finding.kind.is_warning() { "warning" } else { "error" };
+        Entry { kernel: kernel.as_deref().map(display::declaration), severity, finding }
+    }
+
+    /// What tells it from others of its kind. All that one line of source became is one place.
+    fn places(&self) -> BTreeSet<String> {
+        let kernel = self.kernel.as_deref().unwrap_or_default();
+        let place = |Step { place, .. }: &Step<Place>| match crate::source::own_line(place) {
+            Some(line) => line.to_string(),
+            None => format!("{kernel} {place}"),
+        };
+        match &self.finding.steps[..] {
+            [] => [format!("{kernel} {}", self.finding.summary)].into(),
+            steps => steps.iter().map(place).collect(),
+        }
+    }
+}

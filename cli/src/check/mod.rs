@@ -1,0 +1,125 @@
+//! `rouge check`: runs a command with its kernels checked, and reports their bugs.
+//!
+//! Its processes note what they find. Each note that is new and is not [suppressed](suppression)
+//! goes in the [`ledger`], and is shown at once as [`report`] words it.
+
+mod ledger;
+mod report;
+mod suppression;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rouge_device::check::{Checks, JOURNAL, SELECTION_VARIABLE, Selection};
+use rouge_device::config::DeviceKind;
+
+use self::ledger::Ledger;
+use self::suppression::Suppression;
+use crate::Result;
+use crate::run::{Run, end_as};
+use crate::text::about;
+
+/// Run a command, and find its kernels' bad accesses, races and deadlocks
+///
+/// Reports go to standard error as they are found. The exit status is 1 if there was an error, and
+/// otherwise the command's. Build with `nvcc -lineinfo` to get lines of source in place of lines
+/// of PTX.
+#[derive(clap::Args)]
+pub struct Check {
+    /// Look only for these [default: all]
+    #[arg(long, value_name = "CHECK,...", value_delimiter = ',')]
+    checks: Vec<Family>,
+    /// Do not look for these
+    #[arg(long, value_name = "CHECK,...", value_delimiter = ',', hide_possible_values = true)]
+    skip: Vec<Family>,
+    /// Drop findings of a kind in a kernel or a file, as in 'race scan*' or '* util.cuh:12'
+    #[arg(long, value_name = "'KIND WHERE'")]
+    suppress: Vec<Suppression>,
+    /// Read suppressions from a file, one on each line
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
+    /// Write the report here, in place of standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write the report as JSON, when the command has ended
+    #[arg(long)]
+    json: bool,
+    /// The exit status if there was an error; 0 keeps the command's
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    error_status: u8,
+    #[command(flatten)]
+    run: Run,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Family {
+    /// Accesses out of bounds, after a free, misaligned, or through a plain host pointer
+    Memory,
+    /// Reads of global or shared memory that nothing wrote
+    Uninit,
+    /// Data races in shared and global memory
+    Race,
+    /// Barriers and warp masks that threads disagree on, and deadlocks
+    Sync,
+    /// Allocations that are never freed, as a warning
+    Leak,
+}
+
+impl Check {
+    pub fn run(self) -> Result<ExitCode> {
+        let (selection, devices) = (serde_json::to_string(&self.selection()?)?, cpu_devices()?);
+        let mut suppressions = self.suppress.clone();
+        for path in &self.suppressions {
+            suppressions.extend(suppression::read(path)?);
+        }
+        let mut out: Box<dyn Write + Send> = match &self.output {
+            Some(path) => Box::new(File::create(path).map_err(about(path))?),
+            None => Box::new(io::stderr()),
+        };
+        let mut ledger = Ledger::new(suppressions);
+        let watched = self.run.follow(
+            &JOURNAL,
+            |command| _ = command.env(SELECTION_VARIABLE, selection).env("ROUGE_DEVICES", devices),
+            |note| match ledger.add(note) {
+                // In one write, so that the command's own output cannot split it.
+                Some(entry) if !self.json => out.write_all(report::entry(entry).as_bytes()),
+                _ => Ok(()),
+            },
+        )?;
+        if self.json {
+            writeln!(out, "{}", serde_json::to_string_pretty(&ledger)?)?;
+        } else if watched.has_started {
+            out.write_all(report::summary(&ledger, self.selection()?).as_bytes())?;
+        }
+        let status = watched.status;
+        drop(watched);
+        let has_failed = ledger.errors > 0 && self.error_status > 0;
+        Ok(if has_failed { self.error_status.into() } else { end_as(status) })
+    }
+
+    fn selection(&self) -> Result<Selection> {
+        let [memory, uninit, race, sync, leaks] =
+            [Family::Memory, Family::Uninit, Family::Race, Family::Sync, Family::Leak].map(|it| {
+                (self.checks.is_empty() || self.checks.contains(&it)) && !self.skip.contains(&it)
+            });
+        let kernels = Checks { memory, uninit, race, sync };
+        if kernels == Checks::default() && !leaks {
+            return Err("--checks and --skip leave nothing to look for".into());
+        }
+        Ok(Selection { kernels, leaks })
+    }
+}
+
+/// Checks run on the CPU, even where there is a GPU.
+fn cpu_devices() -> Result<String> {
+    let wanted = std::env::var("ROUGE_DEVICES").unwrap_or_default();
+    match &DeviceKind::parse_list(&wanted)?[..] {
+        [] => Ok("cpu".into()),
+        kinds if kinds.contains(&DeviceKind::Cuda) => {
+            Err("kernels are checked on the CPU, but ROUGE_DEVICES asks for `cuda`".into())
+        }
+        _ => Ok(wanted),
+    }
+}

@@ -1,0 +1,6 @@
+// All the planted bugs, in one program.
+#include "twins.h"
+
+#include "meetings.cuh"
+#include "memory.cuh"
+#include "races.cuh"

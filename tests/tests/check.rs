@@ -1,0 +1,210 @@
+//! `rouge check`. The planted bugs and their repaired twins are in `programs/check`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rouge_tests::{Output, Program, Rouge, Run, has_llvm, root};
+use serde_json::Value;
+
+/// Each kind, and the cases that have a bug of it.
+const PLANTED: [(&str, &str); 8] = [
+    (
+        "out-of-bounds",
+        "past_the_end one_byte straddling gathered variable constant into_next_shared \
+         dynamic_shared local heap matrix",
+    ),
+    ("use-after-free", "after_free after_free_in_stream"),
+    ("misaligned", "misaligned"),
+    ("host-pointer", "host_pointer"),
+    ("uninitialized", "half_set unset_counter unset_shared"),
+    (
+        "race",
+        "no_barrier no_second_barrier between_lanes between_half_warps between_blocks \
+         different_values in_place reset_and_atomic narrow_atomic narrow_fence relaxed_flag \
+         two_locks no_grid_sync named_barrier before_the_wait",
+    ),
+    ("barrier", "skipped_barrier different_barriers"),
+    ("warp-mask", "not_in_mask mask_too_wide masks_differ"),
+];
+
+/// A kind, and the `file:line` of each of its steps.
+type Found = (String, BTreeSet<String>);
+
+fn bugs() -> PathBuf {
+    Program::at("tests/programs/check/bugs.cu").flags(["-arch=sm_80", "-lineinfo"]).build()
+}
+
+fn check(options: &[&str], arguments: &[&str]) -> (Rouge, Command) {
+    let rouge = Rouge::new();
+    let mut command = rouge.cli(["check"].iter().chain(options));
+    command.arg("--").arg(bugs()).args(arguments).current_dir(root());
+    // With two, the blocks of a racy case might run at the very same moment.
+    command.env("ROUGE_THREADS", "1");
+    (rouge, command)
+}
+
+fn run(options: &[&str], arguments: &[&str]) -> Output {
+    check(options, arguments).1.finishes()
+}
+
+/// The lines that are marked with each case's name.
+fn marked_lines() -> BTreeMap<String, BTreeSet<String>> {
+    let mut marked = BTreeMap::<_, BTreeSet<_>>::new();
+    for file in ["memory.cuh", "races.cuh", "meetings.cuh"] {
+        let text = fs::read_to_string(root().join("tests/programs/check").join(file)).unwrap();
+        for (line, number) in text.lines().zip(1..) {
+            if let Some((_, case)) = line.split_once("//! ") {
+                marked.entry(case.to_owned()).or_default().insert(format!("{file}:{number}"));
+            }
+        }
+    }
+    marked
+}
+
+/// The errors in a report of JSON.
+fn errors(output: &Output) -> BTreeSet<Found> {
+    let json = &output.stderr[output.stderr.find("{\n").expect("a report")..];
+    let report: Value = serde_json::from_str(json).unwrap();
+    let own_line = |step: &Value| {
+        let mut sources = step["place"]["sources"].as_array().unwrap().iter();
+        let line = |it: &Value| {
+            Some(format!(
+                "{}:{}",
+                it["file"].as_str()?.split_once("programs/check/")?.1,
+                it["line"]
+            ))
+        };
+        sources.find_map(line).expect("a line of the program's")
+    };
+    let findings = report["findings"].as_array().unwrap().iter();
+    let errors = findings.filter(|finding| finding["severity"] == "error").map(|finding| {
+        let steps = finding["steps"].as_array().unwrap();
+        (finding["kind"].as_str().unwrap().to_owned(), steps.iter().map(own_line).collect())
+    });
+    let errors = BTreeSet::from_iter(errors);
+    assert_eq!(report["errors"], errors.len(), "each place is reported once");
+    errors
+}
+
+fn planted(kinds: &[&str]) -> BTreeSet<Found> {
+    let marked = &marked_lines();
+    let wanted = PLANTED.iter().filter(|(kind, _)| kinds.is_empty() || kinds.contains(kind));
+    let cases = wanted.flat_map(|(kind, cases)| cases.split_whitespace().map(move |it| (kind, it)));
+    cases.map(|(kind, case)| (kind.to_string(), marked[case].clone())).collect()
+}
+
+#[test]
+fn one_run_finds_each_planted_bug_at_its_lines_and_nothing_else() {
+    for tier in ["cranelift"].into_iter().chain(has_llvm().then_some("llvm")) {
+        let (_rouge, mut command) = check(&["--json"], &["all", "bug"]);
+        let output = command.env("ROUGE_TIER", tier).finishes();
+        assert_eq!((errors(&output), output.status.code()), (planted(&[]), Some(1)), "{tier}");
+    }
+}
+
+#[test]
+fn the_repaired_twins_have_no_finding() {
+    let (_rouge, mut command) = check(&[], &["all", "fixed"]);
+    let output = command.env("ROUGE_THREADS", "4").succeeds();
+    assert_eq!(output.stderr, "rouge: no errors in 40 kernels\n");
+    assert!(output.stdout.lines().all(|line| line.ends_with("cudaSuccess")), "{}", output.stdout);
+}
+
+#[test]
+fn each_check_can_be_chosen_alone() {
+    let memory = ["out-of-bounds", "use-after-free", "misaligned", "host-pointer"];
+    for (options, kinds) in [
+        (["--checks", "memory"], &memory[..]),
+        (["--checks", "race"], &["race"]),
+        (["--skip", "memory,uninit,race"], &["barrier", "warp-mask"]),
+    ] {
+        let output = run(&[&["--json"], &options[..]].concat(), &["all", "bug"]);
+        assert_eq!(errors(&output), planted(kinds), "{options:?}");
+    }
+}
+
+#[test]
+fn a_deadlock_is_reported_and_ends_the_kernel() {
+    for case in ["hang_at_barrier", "hang_on_lock"] {
+        let output = run(&["--json"], &[case, "bug"]);
+        assert_eq!(errors(&output), [("deadlock".into(), marked_lines()[case].clone())].into());
+        assert_eq!(output.stdout, format!("{case}: cudaErrorLaunchTimeout\n"));
+    }
+}
+
+#[test]
+fn a_report_shows_both_sides_of_a_race() {
+    let expected = "\
+rouge: error[race]: data race in shared memory, between lanes of one warp
+  in kernel void swap_lanes<true>(char*)
+  block (0, 0, 0), thread (0, 0, 0): read of 1 byte
+    tests/programs/check/races.cuh:37: out[threadIdx.x] = bytes[threadIdx.x ^ 1]; //! between_lanes
+  block (0, 0, 0), thread (1, 0, 0): write of 1 byte
+    tests/programs/check/races.cuh:34: bytes[threadIdx.x] = threadIdx.x; //! between_lanes
+  at offset 1 in the shared variable `bytes` of 32 bytes
+
+rouge: 1 error in 1 kernel
+";
+    assert_eq!(run(&[], &["between_lanes", "bug"]).stderr, expected);
+}
+
+#[test]
+fn without_line_information_a_report_quotes_the_ptx() {
+    let source = "__global__ void k(char *p) { p[threadIdx.x + 100 * blockIdx.y] = 1; }
+        int main() { char *p; cudaMalloc(&p, 105); k<<<dim3(1, 2), 8>>>(p); cudaFree(p); return 7; }";
+    let program = Program::text(source).flags(["-G"]).build();
+    let rouge = Rouge::new();
+    let output = rouge.cli(["check", "--error-status", "0", "--"]).arg(&program).finishes();
+    assert_eq!(output.status.code(), Some(7));
+    for part in ["block (0, 1, 0), thread (5, 0, 0): write of 1 byte", "offset 105, just past"] {
+        assert!(output.stderr.contains(part), "{}", output.stderr);
+    }
+
+    let program = Program::text(source).build();
+    let output = rouge.cli(["check", "--"]).arg(&program).finishes();
+    let line = output.stderr.lines().nth(3).unwrap();
+    assert!(line.starts_with("    PTX line ") && line.contains(": st.global.u8 ["), "{line}");
+}
+
+#[test]
+fn a_leak_is_only_a_warning() {
+    let Output { status, stderr, .. } = run(&["--checks", "leak"], &["leak", "bug"]);
+    assert!(stderr.starts_with("rouge: warning[leak]: an allocation of 1234 bytes"), "{stderr}");
+    assert!(status.success() && stderr.ends_with("rouge: no errors; 1 warning\n"), "{stderr}");
+}
+
+#[test]
+fn suppressions_go_by_kind_and_by_kernel_or_line() {
+    let rouge = Rouge::new();
+    let file = rouge.file("known", "\u{feff}# Old friends\r\n\r\nrace races.cuh:34\r\n");
+    for (options, status) in [
+        (["--suppress", "race swap_*<true>"], 0),
+        (["--suppressions", file.to_str().unwrap()], 0),
+        (["--suppress", "race races.cuh:3"], 1),
+        (["--suppress", "barrier swap_lanes"], 1),
+        (["--suppress", "rice"], 2),
+    ] {
+        let output = run(&options, &["between_lanes", "bug"]);
+        assert_eq!(output.status.code(), Some(status), "{options:?}: {}", output.stderr);
+        assert_eq!(output.stderr.ends_with("; 1 suppressed\n"), status == 0);
+    }
+}
+
+#[test]
+fn processes_share_their_reports_and_unchecked_code_is_kept_apart() {
+    let rouge = Rouge::new();
+    rouge.preload(bugs()).args(["one_byte", "bug"]).succeeds();
+    let twice = ["check", "--", "sh", "-c", "\"$0\" one_byte bug; \"$0\" one_byte bug"];
+    let output = rouge.cli(twice).arg(bugs()).finishes();
+    assert!(output.stderr.ends_with("\nrouge: 1 error in 1 kernel\n"), "{}", output.stderr);
+    assert_eq!(rouge.preload(bugs()).args(["one_byte", "bug"]).succeeds().stderr, "");
+}
+
+#[test]
+fn a_command_that_runs_no_kernel_is_not_called_clean() {
+    let output = Rouge::new().cli(["check", "--", "sh", "-c", "exit 3"]).finishes();
+    assert_eq!(output.stderr, "rouge: no errors, but no kernel ran\n");
+    assert_eq!(output.status.code(), Some(3));
+}

@@ -1,0 +1,99 @@
+//! What the checker has to say.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A bug. `Place` says where in the kernel something happened: at first, by its line of PTX.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding<Place = u32> {
+    pub kind: Kind,
+    /// What is wrong, in a few words.
+    pub summary: String,
+    /// What the threads did. The one that showed the bug comes first.
+    pub steps: Vec<Step<Place>>,
+    /// The memory that it concerns.
+    pub memory: Vec<Memory>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    OutOfBounds,
+    UseAfterFree,
+    Misaligned,
+    HostPointer,
+    Uninitialized,
+    Race,
+    Barrier,
+    WarpMask,
+    Deadlock,
+    Leak,
+}
+
+/// One thing that one thread did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step<Place = u32> {
+    /// As in "read of 4 bytes".
+    pub action: String,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+    pub place: Place,
+}
+
+/// An allocation or a variable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    /// As in "shared variable".
+    pub what: String,
+    /// Its name in the PTX, if it has one.
+    pub name: Option<String>,
+    /// Where it starts, unless that is in a window.
+    pub address: Option<u64>,
+    pub size: u64,
+    /// How far from its start the access was, if there was one.
+    pub offset: Option<i64>,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 10] = {
+        use Kind::*;
+        [
+            OutOfBounds,
+            UseAfterFree,
+            Misaligned,
+            HostPointer,
+            Uninitialized,
+            Race,
+            Barrier,
+            WarpMask,
+            Deadlock,
+            Leak,
+        ]
+    };
+
+    /// Whether a correct program may have it.
+    pub fn is_warning(self) -> bool {
+        self == Kind::Leak
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl<Place> Finding<Place> {
+    /// The same, with its places told in another way.
+    pub fn map_places<New>(self, map: impl Fn(Place) -> New) -> Finding<New> {
+        let Finding { kind, summary, steps, memory } = self;
+        let step = |Step { action, block, thread, place }| Step {
+            action,
+            block,
+            thread,
+            place: map(place),
+        };
+        Finding { kind, summary, steps: steps.into_iter().map(step).collect(), memory }
+    }
+}

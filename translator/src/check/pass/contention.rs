@@ -1,0 +1,67 @@
+//! Finds reads that no write can race with. They are most of a kernel's accesses, and need no
+//! record. To be wrong here is to miss a race, never to invent one.
+
+use cranelift_entity::EntitySet;
+
+use super::Hints;
+use super::accesses::write_of;
+use crate::check::survey::Root;
+use crate::ir::{Binary, Block, Function, Op, Space, Value};
+use crate::lanes::reach;
+use crate::passes::cfg::Cfg;
+use crate::passes::dead;
+
+/// The blocks that may run while a thread writes shared memory: those that follow the same barrier
+/// as such a write does. Each barrier must start a block.
+pub fn contended_blocks(func: &Function, cfg: &Cfg, hints: &Hints) -> EntitySet<Block> {
+    let insts = |block: Block| func[block].insts.iter().map(|&inst| &func[inst]);
+    // Threads may leave an unaligned barrier from different places.
+    let is_barrier = |block| {
+        let is_aligned = |line| hints.get(&line).is_none_or(|hint| !hint.unaligned);
+        insts(block).next().is_some_and(|inst| inst.op == Op::Sync && is_aligned(inst.line))
+    };
+    let writes = |&block: &Block| {
+        let mut spaces = insts(block).filter_map(|inst| write_of(func, inst));
+        spaces.any(|(space, _)| matches!(space, Space::Shared | Space::Generic))
+    };
+    let (opening, within): (Vec<_>, Vec<_>) =
+        cfg.order.iter().copied().filter(writes).partition(|&block| is_barrier(block));
+    let before = reach::backward(cfg, within, is_barrier);
+    let preds = before.iter().flat_map(|block| cfg.preds(block).iter().copied());
+    reach::forward(func, preds.chain(before.iter()).chain(opening), is_barrier)
+}
+
+/// The arguments and variables from which the kernel computes all the global addresses that it
+/// writes to, unless it finds some in memory.
+pub fn written_through(func: &Function, cfg: &Cfg) -> Option<Vec<Root>> {
+    let insts = cfg.order.iter().flat_map(|&block| &func[block].insts);
+    let writes = insts.filter_map(|&inst| write_of(func, &func[inst]));
+    let mut work: Vec<Value> =
+        writes.filter(|(space, _)| !space.is_window()).map(|(_, address)| address).collect();
+    let (incoming, mut seen, mut roots) =
+        (dead::incoming(func, &cfg.order), EntitySet::new(), Vec::new());
+    while let Some(value) = work.pop() {
+        if !seen.insert(value) {
+            continue;
+        }
+        let Some(inst) = func.inst_of(value) else {
+            work.extend(&incoming[value]);
+            continue;
+        };
+        match inst.op {
+            Op::Symbol(index) => roots.push(Root::Symbol(index)),
+            Op::Load(access) if access.space == Space::Param => {
+                let element = inst.results.iter().position(|&result| result == value)?;
+                let offset = func.constant(inst.args[0])? as i32 + access.offset;
+                roots.push(Root::Param(offset as u32 + 8 * element as u32));
+            }
+            Op::Const(_) | Op::Undef | Op::ToGeneric(_) | Op::Convert(_) => {}
+            Op::Binary(Binary::Mul | Binary::Shl | Binary::ShrS | Binary::ShrU) => {}
+            Op::Binary(Binary::Add | Binary::Sub | Binary::And) => work.extend(&inst.args),
+            Op::Select => work.extend(&inst.args[1..]),
+            // Halves that are joined by `or` may be a pointer's.
+            _ => return None,
+        }
+    }
+    Some(roots)
+}

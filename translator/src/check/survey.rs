@@ -1,0 +1,188 @@
+//! What is known of a checked kernel before it runs. It is cached with the code.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+use crate::ir::Space;
+
+/// What to look for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checks {
+    /// Accesses out of bounds, after a free, misaligned, or through a plain host pointer.
+    pub memory: bool,
+    /// Reads of what nothing wrote.
+    pub uninit: bool,
+    pub race: bool,
+    /// Barriers and masks that threads disagree on, and deadlocks.
+    pub sync: bool,
+}
+
+impl Checks {
+    pub const ALL: Checks = Checks { memory: true, uninit: true, race: true, sync: true };
+
+    pub(crate) fn include(self, kind: Kind) -> bool {
+        match kind {
+            Kind::OutOfBounds | Kind::UseAfterFree | Kind::Misaligned | Kind::HostPointer => {
+                self.memory
+            }
+            Kind::Uninitialized => self.uninit,
+            Kind::Race => self.race,
+            Kind::Barrier | Kind::WarpMask | Kind::Deadlock => self.sync,
+            Kind::Leak => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survey {
+    pub(crate) checks: Checks,
+    pub(crate) sites: Vec<Site>,
+    /// The shared variables, in ascending order.
+    pub(crate) shared: Vec<Variable>,
+    /// Where dynamic shared memory starts.
+    pub(crate) dynamic_shared: u32,
+    /// The local variables that stayed in memory, in ascending order.
+    pub(crate) local: Vec<Range<u32>>,
+    /// The pointers from which every address that it writes to is computed, if that can be told.
+    pub(crate) written_through: Option<Vec<Root>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Variable {
+    pub name: String,
+    pub range: Range<u32>,
+}
+
+/// A pointer that is known at the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Root {
+    /// The one at this offset in the arguments.
+    Param(u32),
+    /// The address of the module's variable with this index.
+    Symbol(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Site {
+    /// Its line of PTX.
+    pub line: u32,
+    pub event: Event,
+}
+
+/// What a probe stands for. Each variant's comment starts with its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Event {
+    /// `(address, extra..)`: an access comes next.
+    Access(Use),
+    /// `(address)`: a strong read has just happened.
+    Acquire { space: Space, size: u32 },
+    /// `()`: a fence, or the release that is part of the next access.
+    Release(Scope),
+    /// `()`: a barrier for the whole block comes next. If it is `aligned`, all must be at this one.
+    Arrive { aligned: bool },
+    /// `()`: that barrier has opened.
+    Pass,
+    /// `(id)`: a barrier with a count comes next.
+    ArriveCounted { waits: bool },
+    /// `(id)`: that barrier has opened.
+    PassCounted,
+    /// `(member mask)`: a warp collective comes next.
+    Meet,
+    /// `()`: it has happened.
+    Met,
+    /// `()`: work after which a thread meets no other. Threads that both do it cannot be said to
+    /// have exited early, so they should have been through the same barriers and collectives.
+    Epilogue,
+    /// `()`: the runtime was called, and may have freed memory.
+    Called,
+}
+
+/// One thread's access to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Use {
+    pub space: Space,
+    pub action: Action,
+    pub size: u32,
+    pub align: u8,
+    /// Who it may meet at the same address without a race, if it is atomic or volatile.
+    pub strong: Option<Scope>,
+    /// The lanes of a warp that take part.
+    pub lanes: u32,
+    pub extra: Extra,
+    /// Whether it reads shared memory while no thread can be writing there.
+    pub uncontended: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Action {
+    Read,
+    Write,
+    /// Both at once.
+    Update,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Scope {
+    Block,
+    Device,
+}
+
+/// What follows an access's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Extra {
+    Nothing,
+    /// The values that it stores, of this many bytes each.
+    Values(u8),
+    /// Its size, which only running tells.
+    Size,
+}
+
+impl Use {
+    /// A plain access, by any lane, that is aligned to its size.
+    pub fn new(space: Space, action: Action, size: u32) -> Use {
+        let (align, extra) = (1 << size.trailing_zeros().min(5), Extra::Nothing);
+        Use { space, action, size, align, strong: None, lanes: u32::MAX, extra, uncontended: false }
+    }
+
+    pub fn reads(self) -> bool {
+        self.action != Action::Write
+    }
+
+    pub fn writes(self) -> bool {
+        self.action != Action::Read
+    }
+}
+
+/// As in "atomic update of 4 bytes".
+impl fmt::Display for Use {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let action = match (self.action, self.strong) {
+            (Action::Read, None) => "read",
+            (Action::Write, None) => "write",
+            (Action::Read, Some(_)) => "volatile read",
+            (Action::Write, Some(_)) => "volatile write",
+            (Action::Update, _) => "atomic update",
+        };
+        let scope = if self.strong == Some(Scope::Block) { "block-scoped " } else { "" };
+        let (size, plural) = (self.size, if self.size == 1 { "" } else { "s" });
+        write!(f, "{scope}{action} of {size} byte{plural}")
+    }
+}
+
+impl Survey {
+    /// The start of one, from the front end.
+    pub(crate) fn new(checks: Checks, shared: Vec<Variable>, dynamic_shared: u32) -> Survey {
+        Survey { checks, shared, dynamic_shared, ..Survey::default() }
+    }
+
+    /// The access at a site, if it has one.
+    pub(crate) fn access(&self, site: u32) -> Option<Use> {
+        match self.sites.get(site as usize)?.event {
+            Event::Access(access) => Some(access),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What the front end does differently for a kernel that is to be checked.
+//!
+//! It keeps, as a [`Hint`], the modifiers that make no difference to running an instruction here,
+//! and it moves the shared variables apart, so that an index that strays from one is in no other.
+
+use rouge_ptx::{Instruction, Variable};
+
+use super::lower::Lowering;
+use super::plan::RESERVED_AREAS;
+use crate::check::{self, Checks, Survey};
+use crate::ir::{Hint, Op};
+
+/// The most shared memory that a block may ask for.
+const MOST_SHARED: u32 = 164 << 10;
+/// The most room between two shared variables.
+const MAX_ZONE: u32 = 17 << 10;
+/// What a variable is aligned to if there is room. Code that swizzles addresses may count on it.
+const GENEROUS_ALIGN: u32 = 1024;
+
+impl Lowering<'_> {
+    pub fn hint(&mut self, instruction: &Instruction) {
+        let has = |words: &[&str]| instruction.modifiers().any(|word| words.contains(&word));
+        let within_block = has(&["cta", "cluster"]);
+        let hint = match instruction.opcode() {
+            "fence" | "membar" => {
+                let releases = !has(&["proxy", "mbarrier_init", "acquire"]);
+                Hint { releases, within_block, ..Hint::default() }
+            }
+            "ld" | "st" | "atom" | "red" => {
+                // Before PTX had memory orders, code used a fence and accesses that skip L1.
+                let strong = self.plan.has_fence && has(&["cg", "wt"]);
+                Hint {
+                    releases: has(&["release", "acq_rel"]),
+                    within_block,
+                    strong,
+                    unaligned: false,
+                }
+            }
+            "barrier" => Hint { unaligned: !has(&["aligned"]), ..Hint::default() },
+            _ => Hint::default(),
+        };
+        if hint != Hint::default() {
+            self.b.effect(Op::Hint(hint), &[]);
+        }
+    }
+}
+
+/// Gives new offsets to shared variables that take `size` bytes, and to the dynamic part after them.
+pub(super) fn spread_shared<'a>(
+    checks: Checks,
+    variables: impl ExactSizeIterator<Item = (&'a Variable, &'a mut u32)>,
+    size: u32,
+    dynamic_align: u32,
+) -> Survey {
+    let spare = RESERVED_AREAS[0] - size.max(MOST_SHARED);
+    let zone = (spare / (variables.len() as u32 + 2)).min(MAX_ZONE);
+    let mut shift = 0;
+    // A variable moves by a multiple of its alignment, and by no less than the one before it.
+    let mut moved = |offset: u32, align: u32| {
+        let generous = align.max(if zone > 2 * GENEROUS_ALIGN { GENEROUS_ALIGN } else { 1 });
+        let start = ((offset + shift + zone) / generous * generous)
+            .max((offset + shift).next_multiple_of(align));
+        shift = start - offset;
+        start
+    };
+    let mut shared = Vec::new();
+    for (variable, offset) in variables {
+        *offset = moved(*offset, variable.align as u32);
+        let range = *offset..*offset + variable.size as u32;
+        shared.push(check::Variable { name: variable.name.clone(), range });
+    }
+    Survey::new(checks, shared, moved(size, dynamic_align))
+}
