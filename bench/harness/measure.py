@@ -34,6 +34,7 @@ class Result:
     ms: float | None = None
     cold_ms: float | None = None
     warm_ms: float | None = None
+    private_mb: float | None = None  # the resident memory that no file backs
     variants: dict[str, float | str] = field(default_factory=dict)
 
 
@@ -138,6 +139,10 @@ class Runner:
             if mismatch := out.mismatch(actual):
                 raise Failure("WRONG", mismatch)
 
+    def private_mb(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("RssAnon:")[2].split()[0]) / 1024
+
     def stop(self) -> None:
         """Lets the process end by itself, so that it can finish writing its cache."""
         self.ask("stop")
@@ -182,6 +187,7 @@ def measure(
         for runner in working(runners):
             with runner.recording_failure():
                 runner.check()
+                runner.result.private_mb = runner.private_mb()
                 runner.stop()
                 runner.result.ms = statistics.median(runner.samples) * 1e3
         return {e.name: fastest([r for r in runners if r.engine is e]) for e in engines}
