@@ -102,7 +102,8 @@ impl Cuts {
         let (shapes, barriers_converge, waits) = loop {
             let shapes = Shapes::new(func, cfg, Group::Block, &premises);
             let converge = stops.barriers_converge(cfg, &shapes);
-            let (waits, unordered) = stops.disorder(func, cfg, &premises, converge);
+            let (waits, mut unordered) = stops.disorder(func, cfg, &premises, converge);
+            unordered.extend(stops.bypassed(func, cfg, &shapes));
             if unordered.iter().all(|block| premises.unordered.contains(block)) {
                 break (shapes, converge, waits);
             }
@@ -208,6 +209,16 @@ impl Stops {
         let mut elsewhere =
             self.barriers.iter().flat_map(|&barrier| shapes.plan.deferred(cfg, barrier));
         !elsewhere.any(|block| leads_to_one.contains(block))
+    }
+
+    /// The blocks that come both after a barrier and after a way around it. The threads that go
+    /// around run them first, since the barrier opens only once those have exited.
+    fn bypassed(&self, func: &Function, cfg: &Cfg, shapes: &Shapes) -> Vec<Block> {
+        let deferred = |barrier| shapes.plan.deferred(cfg, barrier);
+        let partial = self.barriers.iter().copied().filter(|&it| deferred(it).next().is_some());
+        let around = reach::forward(func, partial.clone().flat_map(deferred), |_| false);
+        let after = reach::forward(func, partial, |_| false);
+        after.iter().filter(|&block| around.contains(block)).collect()
     }
 
     /// The stops that the runtime must settle, and the blocks that are unordered.
