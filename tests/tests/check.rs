@@ -208,3 +208,17 @@ fn a_command_that_runs_no_kernel_is_not_called_clean() {
     assert_eq!(output.stderr, "rouge: no errors, but no kernel ran\n");
     assert_eq!(output.status.code(), Some(3));
 }
+
+#[test]
+fn correct_programs_have_no_finding() {
+    let samples = ["vector_add", "reduction", "matrix_multiply", "histogram", "mandelbrot"];
+    let samples = samples.map(|name| Program::at(format!("samples/{name}.cu")));
+    let thrust = Program::at("tests/programs/api/algorithms.cu");
+    let unoptimised = Program::at("samples/reduction.cu").flags(["-G"]);
+    for program in samples.into_iter().chain([thrust, unoptimised]) {
+        let rouge = Rouge::new();
+        let mut command = rouge.cli(["check", "--skip", "leak", "--"]);
+        let output = command.arg(program.build()).current_dir(rouge.home()).succeeds();
+        assert!(output.stderr.starts_with("rouge: no errors in "), "{}", output.stderr);
+    }
+}

@@ -6,7 +6,7 @@ use rouge_device::check::{Finding, Kind, Memory, Note, Step};
 use rouge_ptx::{Place, display};
 use serde::Serialize;
 
-use super::suppression::Suppression;
+use super::suppression::{Suppression, is_harmless};
 
 #[derive(Default, Serialize)]
 pub struct Ledger {
@@ -50,7 +50,9 @@ impl Ledger {
 
     fn add_entry(&mut self, entry: Entry) -> Option<&Entry> {
         let (kind, places) = (entry.finding.kind, entry.places());
-        if self.suppressions.iter().any(|suppression| suppression.covers(&entry)) {
+        if is_harmless(&entry)
+            || self.suppressions.iter().any(|suppression| suppression.covers(&entry))
+        {
             // It must not hide the same place in a kernel that is not suppressed.
             let places = places.into_iter().map(|place| format!("suppressed {place}")).collect();
             self.suppressed += u64::from(self.seen.insert((kind, places)));

@@ -42,6 +42,21 @@ pub fn read(path: &Path) -> Result<Vec<Suppression>, String> {
     lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(parse).collect()
 }
 
+/// Whether a finding is true of CUB or Thrust, and does no harm. They read past the keys in a tile
+/// and ignore what they get. And `unique` may write a key over itself while the next block reads it.
+pub fn is_harmless(Entry { kernel, finding, .. }: &Entry) -> bool {
+    let name = kernel.as_deref().unwrap_or_default().trim_start_matches("void ");
+    let innermost = finding.steps.first().and_then(|step| step.place.sources.first());
+    let is_theirs = name.starts_with("cub::")
+        || name.starts_with("thrust::")
+        || innermost.is_some_and(|line| line.file.contains("/cub/"));
+    match finding.kind {
+        Kind::Uninitialized => is_theirs && finding.memory.iter().all(|it| it.address.is_none()),
+        Kind::Race => is_theirs && name.contains("UniqueAgent"),
+        _ => false,
+    }
+}
+
 impl Suppression {
     pub fn covers(&self, entry: &Entry) -> bool {
         let sources = entry.finding.steps.iter().flat_map(|step| &step.place.sources);

@@ -19,6 +19,10 @@ struct IsOdd {
     __host__ __device__ bool operator()(unsigned value) const { return value % 2; }
 };
 
+struct ByLastDigit {
+    __host__ __device__ bool operator()(unsigned a, unsigned b) const { return a % 10 < b % 10; }
+};
+
 bool differ(const Device &device, const Host &host) {
     Host copy(host.size());
     thrust::copy_n(device.begin(), copy.size(), copy.begin());
@@ -58,6 +62,13 @@ int main() {
     MUST(end - result.begin() != expected.size() || differ(result, expected));
 
     histogram(host, device);
+
+    // With a comparison of its own it is a merge sort, and otherwise a radix sort.
+    result = device;
+    thrust::stable_sort(result.begin(), result.end(), ByLastDigit());
+    expected = host;
+    std::stable_sort(expected.begin(), expected.end(), ByLastDigit());
+    MUST(differ(result, expected));
 
     thrust::sort(device.begin(), device.end());
     std::sort(host.begin(), host.end());
