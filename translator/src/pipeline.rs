@@ -7,10 +7,10 @@ use crate::ir::{self, Function};
 pub use crate::lanes::{Obstacle, Remark, Spread};
 use crate::passes::number::{self, Hoist};
 use crate::passes::{
-    chains, dead, expand, flow, induction, locals, loops, matrices, nans, neighbours, promote,
-    reducible, specialise, ssa, windows,
+    annotate, chains, contract, dead, expand, flow, flushing, induction, locals, loops, matrices,
+    nans, neighbours, promote, reducible, specialise, ssa, windows,
 };
-use crate::{check, front, isa, lanes};
+use crate::{check, front, lanes};
 
 /// Is shown each stage's name and result.
 pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn Display);
@@ -51,7 +51,7 @@ pub fn prepare(func: &mut Function) {
     reducible::run(func);
     ssa::run(func);
     dead::run(func);
-    isa::contract(func);
+    contract::run(func);
     dead::run(func);
     verify(func, "ssa");
 }
@@ -71,8 +71,8 @@ pub fn vectorise(
     prepare(f);
     done(f, "thread", dump);
 
-    layout.flushes = target.can_flush && isa::flush_by_mode(f);
-    isa::annotate(f);
+    layout.flushes = target.can_flush && flushing::run(f);
+    annotate::run(f);
     specialise::run(f, block);
     expand::run(f);
     optimise(f, Hoist::Never);

@@ -8,7 +8,7 @@
 use cranelift_entity::EntityRef;
 
 use crate::ir::Convert::*;
-use crate::ir::{Binary, Cond, Function, InstData, Op, Unary, Value};
+use crate::ir::{Binary, Function, InstData, Op, Unary, Value};
 
 pub struct Floats {
     /// A union-find forest over the values.
@@ -46,7 +46,7 @@ impl Floats {
             // A scalar reaches a vector soonest from a float register.
             (Op::Splat, &[x]) => self.vote(&[x], true),
             (op, args) if op.is_lanewise() => {
-                self.vote(args, reads_floats(op));
+                self.vote(args, op.reads_floats());
                 self.vote(&inst.results, gives_float(op));
             }
             _ => {}
@@ -76,16 +76,6 @@ impl Floats {
             at = self.parents[at];
         }
         at
-    }
-}
-
-pub fn reads_floats(op: Op) -> bool {
-    match op {
-        Op::Compare(cond) => matches!(cond, Cond::FEq | Cond::FLt | Cond::FLe | Cond::FUnordered),
-        Op::Convert(op) => {
-            matches!(op, FloatToSigned | FloatToUnsigned | FloatResize | FloatToHalf)
-        }
-        _ => gives_float(op),
     }
 }
 

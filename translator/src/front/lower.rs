@@ -17,6 +17,7 @@ use crate::check::Checks;
 use crate::ir::{self, Block, Builder, Op, Routine, RoutineData, Scalar, Slot, Terminator};
 use crate::ir::{Value, Values, Var};
 use crate::isa;
+use crate::passes::contract;
 
 /// A kernel that is being translated.
 pub(super) struct Lowering<'a> {
@@ -97,7 +98,7 @@ pub(super) fn translate(
     })?;
     // NVIDIA's compiler fuses nothing in a debug build.
     if program.module().target.words.iter().any(|word| word == "debug") {
-        isa::forbid_contraction(&mut func);
+        contract::forbid(&mut func);
     }
     Ok(Kernel { func, facts: plan.facts, survey: plan.survey })
 }

@@ -136,6 +136,19 @@ impl Op {
         matches!(self, Unary(_) | Binary(_) | Compare(_) | Convert(_) | Fma | Select | FixNan)
     }
 
+    /// Whether it computes with its arguments as floats, so that every NaN is the same to it.
+    pub fn reads_floats(self) -> bool {
+        use {Binary::*, Cond::*, Convert::*, Unary::*};
+        matches!(
+            self,
+            Op::Fma
+                | Op::Unary(FNeg | FAbs | FSqrt | FRound(_))
+                | Op::Binary(FAdd | FSub | FMul | FDiv | FMin | FMax)
+                | Op::Compare(FEq | FLt | FLe | FUnordered)
+                | Op::Convert(FloatToSigned | FloatToUnsigned | FloatResize | FloatToHalf)
+        )
+    }
+
     /// How it reaches memory, if it does.
     pub fn access(mut self) -> Option<Access> {
         self.access_mut().copied()

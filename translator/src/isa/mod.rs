@@ -8,16 +8,13 @@
 //! Where the ISA is silent or wrong, the meaning is what an H100 does, as the conformance suite
 //! has recorded it. Values of 8 and 16 bits are zero-extended, as arguments and as results.
 
-mod annotate;
 mod approximate;
 mod bits;
 mod bitwise;
 mod compare;
-mod contract;
 mod convert;
 mod decode;
 mod float;
-mod flushing;
 mod format;
 mod integer;
 mod meaning;
@@ -34,12 +31,11 @@ use std::borrow::Cow;
 use rouge_ptx::{Instruction, Type};
 use smallvec::SmallVec;
 
-pub use self::annotate::annotate;
 use self::bits::Bits;
-pub use self::contract::{contract, forbid_contraction};
-pub use self::flushing::flush_by_mode;
+pub(crate) use self::bits::Facts;
+pub(crate) use self::format::Format;
 use self::meaning::Meaning;
-use self::name::Name;
+pub(crate) use self::name::Name;
 use crate::ir::{Builder, RoutineData, Scalar, Value, Values};
 
 /// Why a name is no form that Rouge knows.
@@ -64,7 +60,8 @@ pub struct Signature {
 pub struct Form {
     name: Box<str>,
     meaning: Meaning,
-    /// What is expanded in its place, if the processor [does the flushing](flushing).
+    /// What is expanded in its place, if the processor does the
+    /// [flushing](crate::passes::flushing).
     unflushed: Option<Box<Meaning>>,
     /// For each argument, a value with its type and with what is known of it.
     arguments: Box<[Bits]>,

@@ -2,8 +2,8 @@
 //!
 //! A name is the mnemonic, such as `cvt.rn.f16.f32`. Where the operands matter too, a space and a
 //! note for each follow, with commas between them: `vmad.s32.s32.s32 _,-_.h1,_.b0,_`. A note is `_`
-//! for the register, with its selector and sign. [`annotate`](super::annotate) adds the selectors
-//! `.flushed` and `.unit`.
+//! for the register, with its selector and sign. [`annotate`](crate::passes::annotate) adds the
+//! selectors `.flushed` and `.unit`.
 //!
 //! As in ptxas, only the order of the types matters. A decoder takes the words that its opcode
 //! allows, and any word that is left makes the form unsupported.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use super::{Form, annotate, contract, flush_by_mode, forbid_contraction};
+use super::Form;
 use crate::ir::{Builder, Function, Op, Scalar};
 
 fn single(form: &Form, x: f32) -> f32 {
@@ -117,60 +117,6 @@ fn forms_newer_than_the_recordings() {
     let [one, two, three] = [1f32, 2.0, 3.0].map(|x| u64::from(x.to_bits()));
     assert_eq!(eval("add.f32x2", &[one << 32 | one, two << 32 | one]), three << 32 | two);
     assert_eq!(eval("max.abs.f32 _,_,_,_", &[one, two, three | 1 << 31]), three);
-}
-
-/// A function that runs each form with the result of the one before as its first argument.
-fn chain(names: &[&str]) -> Function {
-    let mut func = Function::new("chain");
-    let mut b = Builder::new(&mut func, Function::ENTRY);
-    let mut last = b.op(Op::Undef, &[], Scalar::B32);
-    for name in names {
-        let routine = Form::decode(name).unwrap().routine();
-        let others = routine.args[1..].iter().map(|&ty| b.op(Op::Undef, &[], ty));
-        let args: Vec<_> = [last].into_iter().chain(others).collect();
-        let result = routine.results[0];
-        let op = Op::Pure(b.func.routine(routine));
-        last = b.op(op, &args, result);
-    }
-    func
-}
-
-#[test]
-fn the_processor_flushes_only_if_nothing_needs_subnormals() {
-    for (other, allowed) in [
-        ("ex2.approx.ftz.f32", true),
-        ("cvt.rzi.s32.f32", true),
-        ("cvt.rn.f16.f32", true),
-        ("add.s32", true),
-        ("add.f32", false),
-        ("add.rz.ftz.f32", false),
-        ("cvt.rpi.s32.f32", false),
-        ("cvt.ftz.f64.f32", false),
-        ("add.bf16", false),
-    ] {
-        assert_eq!(flush_by_mode(&mut chain(&["mul.ftz.f32", other])), allowed, "{other}");
-    }
-    assert!(!flush_by_mode(&mut chain(&["add.s32"])));
-}
-
-#[test]
-fn fusing_can_be_forbidden() {
-    for forbidden in [false, true] {
-        let mut func = chain(&["mul.f32", "add.f32"]);
-        if forbidden {
-            forbid_contraction(&mut func);
-        }
-        contract(&mut func);
-        assert_eq!(func.routines.values().any(|routine| routine.name == "fma.rn.f32"), !forbidden);
-    }
-}
-
-#[test]
-fn facts_pass_from_one_form_to_the_next() {
-    let mut func = chain(&["cvt.sat.f32.f32", "fma.rm.f32", "add.ftz.f32", "abs.ftz.f32"]);
-    annotate(&mut func);
-    let names: Vec<_> = func.routines.values().skip(4).map(|routine| &routine.name).collect();
-    assert_eq!(names, ["fma.rm.f32 _,_.unit,_,_", "add.ftz.f32 _,_,_", "abs.ftz.f32 _,_.flushed"]);
 }
 
 /// How many operations, other than constants, a form takes with these immediates.

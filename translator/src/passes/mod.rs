@@ -2,13 +2,16 @@
 //! them in order.
 
 mod addresses;
+pub mod annotate;
 pub mod cfg;
 pub mod chains;
+pub mod contract;
 pub(crate) mod cycles;
 pub mod dead;
 pub mod dominators;
 pub mod expand;
 pub mod flow;
+pub mod flushing;
 pub mod induction;
 mod linear;
 pub mod locals;
@@ -24,6 +27,8 @@ pub mod rewrite;
 mod simplify;
 pub mod specialise;
 pub mod ssa;
+#[cfg(test)]
+mod tests;
 pub mod windows;
 
 use cranelift_entity::{EntityRef, EntitySet};

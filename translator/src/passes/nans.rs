@@ -10,9 +10,7 @@ use smallvec::SmallVec;
 use super::dead;
 use super::replace::Replacements;
 use crate::ir::eval::{self, F32_NAN};
-use crate::ir::{
-    Binary, Block, Builder, Cond, Convert, Function, Op, Scalar, Terminator, Unary, Value,
-};
+use crate::ir::{Block, Builder, Function, Op, Scalar, Terminator, Value};
 
 /// For a select or a block parameter, the values that it may be.
 type Choices = SecondaryMap<Value, SmallVec<[Value; 2]>>;
@@ -28,7 +26,7 @@ pub fn run(func: &mut Function) {
                 fixed.push(inst.results[0])
             }
             Op::FixNan => choices[inst.results[0]].extend_from_slice(&inst.args[1..]),
-            op if !reads_floats(op) => seen.extend(&inst.args),
+            op if !op.reads_floats() => seen.extend(&inst.args),
             _ => {}
         }
     }
@@ -51,19 +49,6 @@ pub fn run(func: &mut Function) {
         }
     }
     replacements.apply(func);
-}
-
-/// Whether every NaN argument is the same to `op`.
-pub fn reads_floats(op: Op) -> bool {
-    use {Binary::*, Cond::*, Convert::*, Unary::*};
-    matches!(
-        op,
-        Op::Fma
-            | Op::Unary(FNeg | FAbs | FSqrt | FRound(_))
-            | Op::Binary(FAdd | FSub | FMul | FDiv | FMin | FMax)
-            | Op::Compare(FEq | FLt | FLe | FUnordered)
-            | Op::Convert(FloatToSigned | FloatToUnsigned | FloatResize | FloatToHalf)
-    )
 }
 
 /// All that can be reached from `work`.
@@ -111,7 +96,7 @@ fn insert_fixes(
         let mut data = b.func[inst].clone();
         let sees = match data.op {
             Op::Select => needs_bits(data.results[0]),
-            op => op != Op::FixNan && !reads_floats(op),
+            op => op != Op::FixNan && !op.reads_floats(),
         };
         if sees {
             data.args.iter_mut().for_each(|arg| fix(&mut b, arg));

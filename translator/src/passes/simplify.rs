@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::nans::reads_floats;
 use super::number::Numbering;
 use super::{addresses, linear};
 use crate::abi::MAX_THREADS;
@@ -91,7 +90,7 @@ fn fold(n: &mut Numbering, op: Op, args: &[Value], ty: Type) -> Option<Value> {
 fn depends_on_flushing(op: Op, args: &[u64], result: u64) -> bool {
     let is_tiny = |&bits: &u64| (1..=0x80_0000).contains(&(bits & 0x7fff_ffff));
     let rounds = matches!(op, Op::Binary(_) | Op::Fma);
-    reads_floats(op) && (args.iter().any(is_tiny) || (rounds && is_tiny(&result)))
+    op.reads_floats() && (args.iter().any(is_tiny) || (rounds && is_tiny(&result)))
 }
 
 /// Arithmetic on splats is a splat of scalar arithmetic.

@@ -6,7 +6,6 @@ use cranelift_codegen::ir::types::{F32X4, I8, I32, I32X4, I64X2};
 
 use super::Reg;
 use super::emitter::Emitter;
-use crate::backend::floats::reads_floats;
 use crate::ir::{Binary, Convert, Inst, Op, Round, Scalar, Unary, Value};
 
 impl Emitter<'_> {
@@ -16,7 +15,7 @@ impl Emitter<'_> {
 
         let (op, args) = (self.func[inst].op, self.func[inst].args.as_slice());
         let is_vector = self.func.ty(args[0]).is_vector();
-        let read = if reads_floats(op) { Self::float } else { Self::int };
+        let read = if op.reads_floats() { Self::float } else { Self::int };
         match (op, args) {
             (Op::Unary(op), &[x]) => {
                 let x = read(self, x, part);

@@ -6,13 +6,12 @@ use smallvec::smallvec;
 
 use super::Reg;
 use super::emitter::{Emitter, Regs, float_type, int_type, parts_of_quad};
-use crate::backend::floats::reads_floats;
 use crate::ir::Convert::{self, *};
 use crate::ir::{Op, Scalar, Type, Value};
 
 impl Emitter<'_> {
     pub fn convert(&mut self, op: Convert, x: Value, to: Type, quad: usize) -> Regs {
-        let read = if reads_floats(Op::Convert(op)) { Self::float } else { Self::int };
+        let read = if Op::Convert(op).reads_floats() { Self::float } else { Self::int };
         let from: Regs = parts_of_quad(self.func.ty(x), quad).map(|at| read(self, x, at)).collect();
         if !to.is_vector() {
             return smallvec![self.convert_alike(op, from[0], to)];

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::emitter::{Emitter, Regs, float_type, part_count, parts_of_quad, register_type};
 use super::{QUAD, Reg};
-use crate::backend::floats::reads_floats;
 use crate::ir::{Binary, Block, Cond, Function, Op, Scalar, Type, Value};
 
 /// Other forms that masks are known in.
@@ -44,7 +43,7 @@ pub fn all_lanes(mask: Type) -> u64 {
 
 impl Emitter<'_> {
     pub fn compare(&mut self, cond: Cond, args: &[Value], quad: usize) -> Reg {
-        let read = if reads_floats(Op::Compare(cond)) { Self::float } else { Self::int };
+        let read = if Op::Compare(cond).reads_floats() { Self::float } else { Self::int };
         let ty = self.func.ty(args[0]);
         // Where x86 has only the opposite comparison, the negation may fold into its user.
         let (cond, order, negated) = match (cond, ty.is_vector(), ty.scalar == Scalar::B64) {

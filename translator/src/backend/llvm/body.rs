@@ -8,7 +8,7 @@ use super::arithmetic;
 use super::syntax::{Operand, Ty, Writer, list};
 use crate::abi::Status;
 use crate::backend::Error;
-use crate::backend::floats::{Floats, reads_floats};
+use crate::backend::floats::Floats;
 use crate::ir::{Atomic, Binary, Block, Edge, Function, InstData, Op, Scalar, Terminator, Value};
 
 /// Marks a branch whose first or second edge is seldom taken.
@@ -97,7 +97,7 @@ impl<'a> Body<'a> {
             let [x, y] = [args[1], args[2]].map(|arg| self.get(arg, ty));
             return self.w.select(&pred, &x, &y);
         }
-        let read = if reads_floats(op) { Self::float } else { Self::int };
+        let read = if op.reads_floats() { Self::float } else { Self::int };
         let operands: Vec<_> = args.iter().map(|&arg| read(self, arg)).collect();
         let (w, bits) = (&mut *self.w, self.func.ty(result).scalar.bits());
         match (op, operands.as_slice()) {

@@ -9,10 +9,8 @@
 use cranelift_entity::PrimaryMap;
 use rouge_ptx::Type;
 
-use super::Form;
-use super::name::Name;
 use crate::ir::{Atomic, Collective, Function, Inst, Op, Routine, RoutineData, Space};
-use crate::passes::nans::reads_floats;
+use crate::isa::{Form, Name};
 
 /// What the mode does to a form's expansion.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +57,7 @@ fn effect(name: &str) -> Effect {
 
 /// Runs on thread IR, before its forms are annotated. If it returns true, the kernel's own code
 /// must run with subnormals flushed, and the runtime's routines without.
-pub fn flush_by_mode(func: &mut Function) -> bool {
+pub fn run(func: &mut Function) -> bool {
     let effects: PrimaryMap<Routine, _> =
         func.routines.values().map(|it| effect(&it.name)).collect();
     let mut helped: Vec<(Inst, Routine)> = Vec::new();
@@ -83,7 +81,7 @@ pub fn flush_by_mode(func: &mut Function) -> bool {
                 }
             }
             Op::Warp(Collective::Aligned(_)) => return false,
-            op if reads_floats(op) => return false,
+            op if op.reads_floats() => return false,
             _ => {}
         }
     }

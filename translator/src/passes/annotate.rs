@@ -8,10 +8,8 @@
 use cranelift_entity::SecondaryMap;
 use rouge_ptx::Type;
 
-use super::Form;
-use super::bits::Facts;
-use super::name::Name;
 use crate::ir::{Block, Function, Inst, Op, Routine, RoutineData, Value};
+use crate::isa::{Facts, Form, Name};
 
 const EVERYTHING: Facts = Facts { flushed: true, unit: true };
 
@@ -48,7 +46,7 @@ fn both(a: Facts, b: Facts) -> Facts {
 }
 
 /// Runs on thread IR in SSA form, before its forms are expanded.
-pub fn annotate(func: &mut Function) {
+pub fn run(func: &mut Function) {
     let traits: SecondaryMap<Routine, Traits> = func
         .routines
         .iter()

@@ -10,11 +10,9 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Form;
-use super::format::Format;
-use super::name::Name;
+use super::rewrite;
 use crate::ir::{Block, Def, Function, Inst, Op, Routine, Terminator, Value};
-use crate::passes::rewrite;
+use crate::isa::{Form, Format, Name};
 
 /// A form that takes part in fusing.
 #[derive(Clone)]
@@ -72,7 +70,7 @@ struct Site {
 struct Roles(SecondaryMap<Routine, Option<Role>>);
 
 /// Keeps every product from being fused, as in a build for debugging.
-pub fn forbid_contraction(func: &mut Function) {
+pub fn forbid(func: &mut Function) {
     for routine in func.routines.values_mut() {
         if Role::of(&routine.name).is_some_and(|role| role.kind == Kind::Mul) {
             routine.name.insert_str("mul".len(), ".rn");
@@ -81,7 +79,7 @@ pub fn forbid_contraction(func: &mut Function) {
 }
 
 /// Runs on thread IR in SSA form, without dead code. It leaves the fused products dead.
-pub fn contract(func: &mut Function) {
+pub fn run(func: &mut Function) {
     let blocks = func.reverse_postorder();
     drop_trivial(func);
     let roles = Roles::of_routines(func);
