@@ -17,6 +17,9 @@ const BAD_IMAGE: &str = "load: CUDA_ERROR_INVALID_IMAGE";
 const BAD_PTX: &str = "load: CUDA_ERROR_INVALID_PTX";
 const BAD_KERNEL: &str = "launch: CUDA_ERROR_INVALID_PTX";
 
+const LOOP: [&str; 2] = ["l#: membar.cta;", "@%p bra l#;"];
+const BRANCH: [&str; 2] = ["@%p bra l#;", "l#: membar.cta;"];
+
 static LOADER: LazyLock<PathBuf> = LazyLock::new(|| {
     Program::at("tests/programs/bad_input/load.cpp").flags(["-cudart=none"]).driver_api().build()
 });
@@ -37,6 +40,16 @@ fn module(declarations: &str, body: &str) -> String {
 
 fn each(count: usize, text: impl Fn(usize) -> String) -> String {
     (0..count).map(text).collect()
+}
+
+/// Pairs of statements, one pair within the next or one after another. `#` numbers the pair.
+fn pairs(count: usize, [open, close]: [&str; 2], nested: bool) -> String {
+    let number = |text: &str, n: usize| text.replace('#', &n.to_string());
+    let text = match nested {
+        true => each(count, |n| number(open, n)) + &each(count, |n| number(close, count - 1 - n)),
+        false => each(count, |n| number(open, n) + &number(close, n)),
+    };
+    format!(".reg .pred %p; setp.eq.u32 %p, %x, 99; {text}")
 }
 
 fn loader(rouge: &Rouge, file: &Path, kernel: &str) -> Command {
@@ -139,6 +152,8 @@ fn a_kernel_that_asks_for_too_much_is_refused() {
         (module(&labels, &"call f;".repeat(10_000)), "operations"),
         (module("", &(switches + &"brx.idx %x, to;".repeat(100_000))), "operations"),
         (module(".func f() { call f; }", &saves), "operations"),
+        (module("", &pairs(257, LOOP, true)), "loops are nested over 256 deep"),
+        (module("", &pairs(4097, BRANCH, true)), "branches are nested over 4096 deep"),
     ];
     for (text, cause) in texts {
         assert_refused(run(text), BAD_KERNEL, cause);
@@ -163,6 +178,17 @@ fn what_is_just_within_the_limits_runs() {
     ];
     for text in texts {
         assert_eq!(run(text).stdout, WORDS);
+    }
+}
+
+#[test]
+fn only_nesting_counts_against_loops_and_branches() {
+    let rouge = Rouge::new();
+    for (count, pair, nested) in
+        [(256, LOOP, true), (4096, BRANCH, true), (5000, LOOP, false), (5000, BRANCH, false)]
+    {
+        let file = rouge.file("a.ptx", module("", &pairs(count, pair, nested)));
+        assert!(rouge.cli(["inspect"]).arg(file).succeeds().stdout.contains("1 of 1 kernel"));
     }
 }
 

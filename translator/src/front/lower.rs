@@ -11,7 +11,7 @@ use super::limits::Spent;
 use super::plan::Plan;
 use super::subroutine::Subroutines;
 use super::syntax::Syntax;
-use super::{Kernel, Program, Result};
+use super::{Kernel, Program, Result, nesting};
 use crate::abi::Status;
 use crate::check::Checks;
 use crate::ir::{self, Block, Builder, Op, Routine, RoutineData, Scalar, Slot, Terminator};
@@ -36,6 +36,8 @@ pub(super) struct Lowering<'a> {
     /// Large local variables, which all the copies of a function share.
     pub large_slots: FxHashMap<(FunctionId, Symbol), Slot>,
     pub subroutines: Subroutines,
+    /// The stack pointer, once anything needs it.
+    pub stack_top: Option<Var>,
     pub spent: Spent,
 }
 
@@ -83,6 +85,7 @@ pub(super) fn translate(
         forms: FxHashMap::default(),
         large_slots: FxHashMap::default(),
         subroutines: Subroutines::default(),
+        stack_top: None,
         spent: Spent::default(),
     };
     lowering.add_frame(kernel);
@@ -92,7 +95,7 @@ pub(super) fn translate(
         lowering.body()?;
         lowering.current += 1;
     }
-    lowering.link_subroutines().map_err(|reason| {
+    lowering.finish().map_err(|reason| {
         function
             .error_at(function.position, format!("kernel `{}` cannot run: {reason}", function.name))
     })?;
@@ -104,6 +107,14 @@ pub(super) fn translate(
 }
 
 impl<'a> Lowering<'a> {
+    /// Links the subroutines in. Their calls make cycles that are no loops, so loops are counted
+    /// first.
+    fn finish(&mut self) -> Result {
+        nesting::check_loops(self.b.func)?;
+        self.link_subroutines()?;
+        nesting::check_branches(self.b.func)
+    }
+
     /// Makes a copy of a function, whose body is lowered later.
     pub fn add_frame(&mut self, id: FunctionId) -> usize {
         let function = &self.program.module()[id];
