@@ -274,8 +274,8 @@ fn uses(module: &Module, symbol: Symbol) -> Vec<Symbol> {
     }
 }
 
-/// Registers `symbol` under `name`, or under `name$1`, `name$2`… if another has that. `suffixes` has
-/// the last that each name was given.
+/// Registers `symbol` under `name`, or under `name$1`, `name$2`… if another has that. `suffixes`
+/// has the last that each name was given.
 fn unique_name<'a>(
     module: &mut Module,
     suffixes: &mut FxHashMap<&'a str, usize>,

@@ -69,10 +69,12 @@ pub(super) fn ptx(fatbin: &[u8], budget: &mut Budget) -> Result<Vec<String>> {
     for entry in entries {
         match entry.kind {
             KIND_PTX => return Ok(vec![entry.unpack(budget).and_then(|text| budget.text(&text))?]),
-            KIND_CUBIN => match elf::ptx(&entry.unpack(budget)?, budget) {
-                found @ (Ok(_) | Err(LoadError::TooLarge(_))) => return found,
-                Err(_) => {}
-            },
+            KIND_CUBIN => {
+                let texts = elf::ptx(&entry.unpack(budget)?, budget);
+                if matches!(texts, Ok(_) | Err(LoadError::TooLarge(_))) {
+                    return texts;
+                }
+            }
             _ => {}
         }
     }

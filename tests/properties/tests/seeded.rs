@@ -16,8 +16,8 @@ fn texts() -> Vec<String> {
     texts
 }
 
-/// Puts a word in the place of another of its kind, which mostly leaves syntax that parses and makes
-/// no sense.
+/// Puts a word in the place of another of its kind, which mostly leaves syntax that parses and
+/// makes no sense.
 #[test]
 fn a_kernel_with_wrong_words_is_refused_or_translated() {
     let (texts, mut random) = (texts(), Rng::with_seed(1));

@@ -95,10 +95,7 @@ pub(super) fn translate(
         lowering.body()?;
         lowering.current += 1;
     }
-    lowering.finish().map_err(|reason| {
-        function
-            .error_at(function.position, format!("kernel `{}` cannot run: {reason}", function.name))
-    })?;
+    lowering.finish().map_err(|reason| function.error_at(function.position, reason))?;
     // NVIDIA's compiler fuses nothing in a debug build.
     if program.module().target.words.iter().any(|word| word == "debug") {
         contract::forbid(&mut func);

@@ -1,4 +1,4 @@
-//! Masked and indexed accesses, and permutations. Cranelift has none, so lanes go through the stack.
+//! Masked and indexed accesses, and permutations. Cranelift has none, so lanes cross the stack.
 //!
 //! Each access tests its mask: with every lane on it is a plain access, and otherwise a small loop
 //! moves the lanes one by one. An idle lane never stores, and is read only from a page that a busy
