@@ -127,7 +127,7 @@ impl Clock {
     }
 
     #[inline]
-    pub fn horizon(&self, history: &History, warp: u32, is_shared: bool) -> Horizon {
+    pub fn horizon(&self, history: &History, is_shared: bool) -> Horizon {
         let at = Record::first_at;
         let (floor, own) = match is_shared {
             true => (self.barrier, 0..self.stamps.end),
@@ -138,8 +138,14 @@ impl Clock {
             own: at(own.start),
             own_span: at(own.end).0 - at(own.start).0,
             barrier: at(self.barrier),
-            warp: at(self.warps[warp as usize].all_met),
+            warp: Record(0),
         }
+    }
+
+    /// Makes a horizon that of one warp.
+    #[inline]
+    pub fn focus(&self, horizon: &mut Horizon, warp: u32) {
+        horizon.warp = Record::first_at(self.warps[warp as usize].all_met);
     }
 
     pub fn pass_barrier(&mut self, history: &History) {

@@ -57,8 +57,6 @@ struct Told(FxHashSet<Topic>);
 struct Scene<'a> {
     inspection: &'a Inspection,
     context: &'a Context,
-    /// Whether threads have stacks.
-    has_stack: bool,
 }
 
 impl Inspector {
@@ -128,7 +126,7 @@ impl Inspector {
         let scene = Scene::new(inspection, context);
         match inspection.survey.sites[site as usize].event {
             // SAFETY: the caller's promise.
-            Event::Access(access) => unsafe { self.0.access(scene, site, access, strand) },
+            Event::Access(ref access) => unsafe { self.0.access(scene, site, access, strand) },
             Event::Acquire { space, size } => self.0.acquire(scene, space, size, strand),
             Event::Called => self.0.screens.fill(Screen::default()),
             event => strand.warps().for_each(|(warp, lanes)| {
@@ -146,6 +144,7 @@ impl Inspector {
 
 impl State {
     /// Any event but an access, for the lanes of one warp.
+    #[inline(never)]
     fn synchronise(&mut self, scene: Scene, party: meetings::Party, event: Event, strand: &Strand) {
         let State { clock, meetings, told, .. } = self;
         let (history, races) = (&scene.inspection.history, scene.inspection.survey.checks.race);
@@ -194,7 +193,7 @@ impl State {
 impl<'a> Scene<'a> {
     #[inline]
     fn new(inspection: &'a Inspection, context: &'a Context) -> Scene<'a> {
-        Scene { inspection, context, has_stack: inspection.code.layout().stack }
+        Scene { inspection, context }
     }
 
     /// What a thread of this block did at a site.

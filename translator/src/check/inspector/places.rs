@@ -78,9 +78,10 @@ impl Scene<'_> {
 
     /// A thread's local variables, and its stack.
     pub fn local_ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        let stack = self.inspection.code.layout().local_size..self.context.local_stride;
+        let layout = self.inspection.code.layout();
+        let stack = layout.local_size..self.context.local_stride;
         let ranges = self.inspection.survey.local.iter().cloned();
-        ranges.chain(self.has_stack.then_some(stack)).map(|it| it.start.into()..it.end.into())
+        ranges.chain(layout.stack.then_some(stack)).map(|it| it.start.into()..it.end.into())
     }
 }
 

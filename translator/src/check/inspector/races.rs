@@ -7,20 +7,70 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Told;
-use super::accesses::Visit;
+use super::accesses::{Lanes, Visit};
 use super::clock::{Clock, Horizon};
 use super::places::Target;
 use super::strand::Piece;
 use crate::abi::WARP;
 use crate::check::shadow::{Plane, Planes, Record, Records};
-use crate::check::survey::{Action, Extra, Scope, Use};
+use crate::check::survey::{Action, Extra, Scope};
 use crate::check::{Kind, Step};
 
 /// How long another worker may take from recording a write to making it.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// Checks pieces of one warp in one region.
-pub(super) struct Racer<'a> {
+/// Checks some lanes that are in the region of `target`.
+#[inline]
+pub(super) fn check(
+    visit: &Visit,
+    lanes: Lanes,
+    target: &Target,
+    clock: &mut Clock,
+    told: &mut Told,
+) {
+    let Visit { scene, site, access, strand } = visit;
+    let (stamp, records, history) =
+        (clock.stamp(), &target.region.records, &scene.inspection.history);
+    let mut horizon = clock.horizon(history, target.is_shared);
+    let floor = horizon.floor.stamp();
+    // The access's own planes come to life first, or its lanes would not see each other.
+    let homes = match (access.action, access.strong) {
+        _ if *site >= Record::SITES => Homes::None,
+        (Action::Read, _) => Homes::Pair(records.open(Plane::READS[0], floor), Plane::READS[1]),
+        (_, Some(_)) => {
+            Homes::Pair(records.open(Plane::STRONG_WRITES[0], floor), Plane::STRONG_WRITES[1])
+        }
+        (_, None) => Homes::Write(records.open(Plane::of_write(Record::ALL_BYTES), floor)),
+    };
+    let trusts_strong =
+        access.strong.is_some() && (target.is_shared || !scene.inspection.has_block_scope);
+    let among = Planes::PLAIN_WRITES
+        | if access.writes() { Planes::READS } else { 0 }
+        | if trusts_strong { 0 } else { Planes::STRONG_WRITES };
+    let rivals = records.live(floor, among);
+    for (warp, _) in strand.warps() {
+        clock.focus(&mut horizon, warp);
+        let mut racer = Racer {
+            visit,
+            target,
+            records,
+            clock,
+            told,
+            horizon,
+            stamp,
+            among,
+            rivals,
+            homes,
+            beside: &[],
+        };
+        let own =
+            u64::from(u32::MAX) << ((warp - strand.first / WARP) * WARP) >> (strand.first % WARP);
+        visit.pieces(lanes.only(own)).for_each(|piece| racer.run(piece));
+    }
+}
+
+/// Checks the lanes of one warp.
+struct Racer<'a> {
     visit: &'a Visit<'a>,
     target: &'a Target,
     records: &'a Records,
@@ -28,8 +78,21 @@ pub(super) struct Racer<'a> {
     told: &'a mut Told,
     horizon: Horizon,
     stamp: u64,
-    /// The planes whose records this access could race with.
-    rivals: u8,
+    /// The planes whose records this access could race with, and those of them that are live.
+    among: u8,
+    rivals: Planes,
+    homes: Homes<'a>,
+    /// The second plane of a pair, once it has been needed.
+    beside: &'a [AtomicU64],
+}
+
+/// Where an access leaves its records.
+#[derive(Clone, Copy)]
+enum Homes<'a> {
+    None,
+    /// The plane of the writes that start a word.
+    Write(&'a [AtomicU64]),
+    Pair(&'a [AtomicU64], Plane),
 }
 
 /// A lane's use of one word.
@@ -42,49 +105,22 @@ struct Touch {
 }
 
 impl<'a> Racer<'a> {
-    #[inline]
-    pub fn new(
-        visit: &'a Visit<'a>,
-        target: &'a Target,
-        clock: &'a mut Clock,
-        told: &'a mut Told,
-        piece: Piece,
-    ) -> Racer<'a> {
-        let Visit { scene, access, strand, .. } = visit;
-        let (stamp, warp) = (clock.stamp(), (strand.first + piece.lane) / WARP);
-        let horizon = clock.horizon(&scene.inspection.history, warp, target.is_shared);
-        let trusts_strong =
-            access.strong.is_some() && (target.is_shared || !scene.inspection.has_block_scope);
-        let rivals = Planes::PLAIN_WRITES
-            | if access.writes() { Planes::READS } else { 0 }
-            | if trusts_strong { 0 } else { Planes::STRONG_WRITES };
-        Racer {
-            visit,
-            target,
-            records: &target.region.records,
-            clock,
-            told,
-            horizon,
-            stamp,
-            rivals,
-        }
-    }
-
-    /// Checks a piece that is at `address` in the region.
-    #[inline]
-    pub fn run(&mut self, piece: Piece, address: u64) {
-        let size = self.visit.access.size;
-        if piece.step == 0 {
+    #[inline(always)]
+    fn run(&mut self, piece: Piece) {
+        let (Piece { lane, count, address, step }, size) = (piece, self.visit.access.size);
+        let is_words = size.is_power_of_two() && (address | u64::from(size)).is_multiple_of(4);
+        if count == 1 && size == 4 && is_words {
+            let (record, word) =
+                (self.record(lane, Record::ALL_BYTES), self.records.word_at(address));
+            self.touch(Touch { record, word, address });
+        } else if step == 0 {
             // Whoever races with one of the lanes between is likely to race with one of these.
-            self.lane(piece.lane, address);
-            if piece.count > 1 {
+            self.lane(lane, address);
+            if count > 1 {
                 self.lane(self.last_or_dissenter(piece), address);
             }
-        } else if !(size.is_power_of_two()
-            && (address | u64::from(size)).is_multiple_of(4)
-            && self.run_of_words(piece, address))
-        {
-            (0..piece.count).for_each(|n| self.lane(piece.lane + n, address + u64::from(n * size)));
+        } else if !(is_words && self.run_of_words(piece)) {
+            (0..count).for_each(|n| self.lane(lane + n, address + u64::from(n * size)));
         }
     }
 
@@ -111,67 +147,86 @@ impl<'a> Racer<'a> {
     }
 
     /// Does a piece of whole words at once, unless one of them needs a closer look.
-    #[inline]
-    fn run_of_words(&mut self, piece: Piece, address: u64) -> bool {
-        let shift = (self.visit.access.size / 4).trailing_zeros();
+    fn run_of_words(&mut self, piece: Piece) -> bool {
+        let (horizon, shift) = (self.horizon, (self.visit.access.size / 4).trailing_zeros());
         let (start, first) =
-            (self.records.word_at(address), self.record(piece.lane, Record::ALL_BYTES));
+            (self.records.word_at(piece.address), self.record(piece.lane, Record::ALL_BYTES));
         let words = start..start + ((piece.count as usize) << shift);
         let new = |index: usize| Record(first.0 + (index >> shift) as u64);
-        let horizon = self.horizon;
-        let is_settled = |plane| {
-            let cells = self.records.plane(plane).get(words.clone()).unwrap_or_default();
-            let newest = cells.iter().fold(Record(0), |newest, cell| newest.max(load(cell)));
-            newest < horizon.floor
+        let is_settled = |plane: &[AtomicU64]| {
+            let cells = plane.get(words.clone()).unwrap_or_default();
+            // Mostly they are all stale, or all from this very access's threads.
+            let (chunks, rest) = cells.as_chunks::<8>();
+            let newest =
+                |cells: &[AtomicU64]| cells.iter().fold(Record(0), |most, it| most.max(load(it)));
+            let is_own = || {
+                let apart = |(cell, n): (_, u64)| load(cell).apart_from(Record(first.0 + n));
+                shift == 0 && cells.iter().zip(0..).map(apart).fold(0, |all, it| all | it) == 0
+            };
+            chunks.iter().all(|chunk| newest(chunk) < horizon.floor) && newest(rest) < horizon.floor
+                || is_own()
                 || cells.iter().enumerate().all(|(at, cell)| horizon.settles(load(cell), new(at)))
         };
-        if !self.records.live(self.floor(), self.rivals).all(is_settled) {
+        if !{ self.rivals }.all(|plane| is_settled(self.records.plane(plane))) {
             return false;
         }
-        self.leave(words, Record::ALL_BYTES, new);
+        let home = match self.homes {
+            Homes::Write(plane) => plane,
+            Homes::Pair(earliest, _) if is_settled(earliest) => earliest,
+            _ => {
+                words.enumerate().for_each(|(at, word)| self.leave(word, new(at)));
+                return true;
+            }
+        };
+        let cells = home.get(words).unwrap_or_default().iter().enumerate();
+        cells.for_each(|(at, cell)| cell.store(new(at).0, Relaxed));
         true
     }
 
-    #[inline]
     fn lane(&mut self, lane: u32, address: u64) {
-        let end = address + u64::from(self.visit.access.size);
-        for start in (address & !3..end).step_by(4) {
-            let (from, to) = (address.saturating_sub(start), (end - start).min(4));
-            let bytes = (1 << to) - (1 << from);
+        let (mut start, end) = (address & !3, address + u64::from(self.visit.access.size));
+        while start < end {
+            let bytes = (1 << (end - start).min(4)) - (1 << address.saturating_sub(start));
             let (record, word) = (self.record(lane, bytes), self.records.word_at(start));
-            for plane in self.records.live(self.floor(), self.rivals) {
-                let old = self.records.plane(plane).get(word).map_or(Record(0), load);
-                if !self.horizon.settles(old, record) && old.bytes() & bytes != 0 {
-                    self.compare(old, Touch { record, word, address });
-                }
-            }
-            self.leave(word..word + 1, bytes, |_| record);
+            self.touch(Touch { record, word, address });
+            start += 4;
         }
     }
 
-    /// Records the access in some words. `new` is given their places among those.
-    #[inline]
-    fn leave(&self, words: std::ops::Range<usize>, bytes: u32, new: impl Fn(usize) -> Record) {
-        let Visit { site, access, .. } = *self.visit;
-        let open =
-            |plane| self.records.open(plane, self.floor()).get(words.clone()).unwrap_or_default();
-        let [earliest, latest] = match (access.action, access.strong) {
-            _ if site >= Record::SITES => return,
-            (Action::Read, _) => Plane::READS,
-            (_, Some(_)) => Plane::STRONG_WRITES,
-            (_, None) => {
-                let cells = open(Plane::of_write(bytes)).iter().enumerate();
-                return cells.for_each(|(at, cell)| cell.store(new(at).0, Relaxed));
+    #[inline(always)]
+    fn touch(&mut self, touch: Touch) {
+        for plane in self.rivals {
+            let old = self.records.plane(plane).get(touch.word).map_or(Record(0), load);
+            let overlaps = old.bytes() & touch.record.bytes() != 0;
+            if old >= self.horizon.floor && overlaps && !self.horizon.settles(old, touch.record) {
+                self.compare(old, touch);
+            }
+        }
+        self.leave(touch.word, touch.record);
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, word: usize, new: Record) {
+        let is_settled = |cell| self.horizon.settles(load(cell), new);
+        let home = match self.homes {
+            Homes::None => return,
+            Homes::Write(plane) if new.bytes() & 1 != 0 => plane,
+            Homes::Write(_) => self.open(Plane::of_write(new.bytes())),
+            Homes::Pair(earliest, _) if earliest.get(word).is_none_or(is_settled) => earliest,
+            Homes::Pair(_, latest) => {
+                if self.beside.is_empty() {
+                    self.beside = self.open(latest);
+                }
+                self.beside
             }
         };
-        let mut beside = None;
-        for (at, cell) in open(earliest).iter().enumerate() {
-            let cell = match self.horizon.settles(load(cell), new(at)) {
-                true => Some(cell),
-                false => beside.get_or_insert_with(|| open(latest)).get(at),
-            };
-            cell.inspect(|cell| cell.store(new(at).0, Relaxed));
-        }
+        home.get(word).inspect(|cell| cell.store(new.0, Relaxed));
+    }
+
+    fn open(&mut self, plane: Plane) -> &'a [AtomicU64] {
+        let cells = self.records.open(plane, self.floor());
+        self.rivals = self.records.live(self.floor(), self.among);
+        cells
     }
 
     /// Reports a race between an access and a record of the same bytes, if there is one.
@@ -213,7 +268,7 @@ impl<'a> Racer<'a> {
     /// Whether the access writes just what an earlier write did.
     fn rewrites(&self, old: Record, touch: Touch, is_own: bool) -> bool {
         let Visit { scene, site, access, strand } = *self.visit;
-        let Use { extra: Extra::Values(size), .. } = access else { return false };
+        let Extra::Values(size) = access.extra else { return false };
         let lane = touch.record.thread() - strand.first;
         let byte_of = |lane, distance: u64| {
             let (index, byte) = (distance / u64::from(size), distance % u64::from(size));

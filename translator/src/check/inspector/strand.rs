@@ -29,16 +29,22 @@ impl Piece {
     pub fn span(self, size: u32) -> u64 {
         u64::from(self.step) * u64::from(self.count - 1) + u64::from(size)
     }
+}
 
-    /// One of its lanes, counted from its first.
+/// What the addresses of some lanes lie between.
+#[derive(Clone, Copy)]
+pub(super) struct Hull {
+    pub lowest: u64,
+    highest: u64,
+    /// Its low bits are zero if those of all the addresses are.
+    pub bits: u64,
+}
+
+impl Hull {
+    /// The bytes from the lowest address to the end, if each lane uses `size`.
     #[inline]
-    pub fn only(self, index: u32) -> Piece {
-        let address = self.address.wrapping_add(u64::from(index * self.step));
-        Piece { lane: self.lane + index, count: 1, address, step: 0 }
-    }
-
-    pub fn each(self) -> impl Iterator<Item = Piece> {
-        (0..self.count).map(move |index| self.only(index))
+    pub fn span(self, size: u32) -> u64 {
+        (self.highest - self.lowest).saturating_add(size.into())
     }
 }
 
@@ -81,35 +87,62 @@ impl Strand<'_> {
         }
     }
 
-    /// Divides the lanes of `mask` into pieces, for an access of `size` bytes.
+    /// The hull of the first operands of some lanes, of which there is at least one.
     #[inline]
+    pub(super) fn hull(&self, mut mask: u64) -> Hull {
+        let Spacing { shift, stride } = self.spacing;
+        let mut hull = Hull { lowest: u64::MAX, highest: 0, bits: stride as u64 };
+        let mut take = |address: u64| {
+            let Hull { lowest, highest, bits } = hull;
+            hull = Hull {
+                lowest: lowest.min(address),
+                highest: highest.max(address),
+                bits: bits | address,
+            };
+        };
+        if shift == 0 {
+            lanes(mask).for_each(|lane| take(self.rows[0][lane]));
+            return hull;
+        }
+        while mask != 0 {
+            let first = mask.trailing_zeros();
+            let row = mask & u64::MAX >> (u64::BITS - (1 << shift)) << (first >> shift << shift);
+            [first, row.ilog2()].into_iter().for_each(|lane| take(self.operand(lane)));
+            mask &= !row;
+        }
+        hull
+    }
+
+    /// Divides the lanes of `mask` into pieces, for an access of `size` bytes.
+    #[inline(always)]
     pub(super) fn pieces(&self, mut mask: u64, size: u32) -> impl Iterator<Item = Piece> {
         let Spacing { shift, stride } = self.spacing;
         std::iter::from_fn(move || {
             let lane = (mask != 0).then(|| mask.trailing_zeros())?;
-            let (address, to_end) = (self.operand(lane), |length: u32, at| length - at % length);
-            let most = (mask >> lane).trailing_ones().min(to_end(WARP, self.first + lane));
-            let (count, step) = match shift {
-                0 if most > 1 => self.run_at(lane, most, size),
-                1.. if stride == 0 || stride as u32 == size => {
-                    (most.min(to_end(1 << shift, lane)), stride as u32)
+            let address = self.operand(lane);
+            let step = match shift {
+                0 => {
+                    self.rows[0].get(lane as usize + 1).map_or(0, |next| next.wrapping_sub(address))
                 }
-                _ => (1, 0),
+                _ => stride as u64,
+            };
+            if step != 0 && step != size.into() {
+                mask &= mask - 1;
+                return Some(Piece { lane, count: 1, address, step: 0 });
+            }
+            let most = (mask >> lane).trailing_ones().min(WARP - (self.first + lane) % WARP);
+            let count = match shift {
+                0 => self.run_at(lane, most, step),
+                _ => most.min((1 << shift) - (lane & !(u32::MAX << shift))),
             };
             mask &= !(u64::MAX >> (u64::BITS - count) << lane);
-            Some(Piece { lane, count, address, step })
+            Some(Piece { lane, count, address, step: step as u32 })
         })
     }
 
-    /// The length and step of a piece that only the addresses themselves show.
-    #[inline]
-    fn run_at(&self, lane: u32, most: u32, size: u32) -> (u32, u32) {
-        let addresses = &self.rows[0][lane as usize..][..most as usize];
-        let step = addresses[1].wrapping_sub(addresses[0]);
-        if step != 0 && step != size.into() {
-            return (1, 0);
-        }
-        let run = addresses.windows(2).take_while(|pair| pair[1].wrapping_sub(pair[0]) == step);
-        (1 + run.count() as u32, step as u32)
+    /// The length of a piece that only the addresses themselves show.
+    fn run_at(&self, lane: u32, most: u32, step: u64) -> u32 {
+        let pairs = self.rows[0][lane as usize..][..most as usize].windows(2);
+        1 + pairs.take_while(|pair| pair[1].wrapping_sub(pair[0]) == step).count() as u32
     }
 }

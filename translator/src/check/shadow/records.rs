@@ -47,6 +47,12 @@ impl Record {
         (self.0 >> SITE_SHIFT) as u32 % Record::SITES
     }
 
+    /// The bits in which its stamp and its thread differ from another's.
+    #[inline]
+    pub fn apart_from(self, other: Record) -> u64 {
+        (self.0 ^ other.0) & !((1 << STAMP_SHIFT) - (1 << BYTES_SHIFT))
+    }
+
     /// A bit for each byte of the word.
     #[inline]
     pub fn bytes(self) -> u32 {

@@ -37,17 +37,22 @@ impl Written {
 
     #[inline]
     pub fn mark(&self, range: Range<u64>) {
-        for (word, bits) in self.words(range) {
+        self.words(range).for_each(|(word, bits)| {
             if bits == u64::MAX {
                 word.store(bits, Relaxed);
             } else if word.load(Relaxed) & bits != bits {
                 word.fetch_or(bits, Relaxed);
             }
-        }
+        });
     }
 
     #[inline]
     pub fn covers(&self, range: Range<u64>) -> bool {
+        let (length, skipped) = (range.end - range.start, range.start % 64);
+        if length > 0 && skipped + length <= 64 {
+            let word = self.bits[(range.start / 64) as usize].load(Relaxed);
+            return !word >> skipped << (64 - length) == 0;
+        }
         self.words(range).all(|(word, bits)| word.load(Relaxed) & bits == bits)
     }
 
