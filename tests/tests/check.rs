@@ -18,14 +18,14 @@ const PLANTED: [(&str, &str); 8] = [
     ("use-after-free", "after_free after_free_in_stream"),
     ("misaligned", "misaligned"),
     ("host-pointer", "host_pointer"),
-    ("uninitialized", "half_set unset_counter unset_shared"),
+    ("uninitialized", "half_set unset_counter unset_shared unset_field"),
     (
         "race",
         "no_barrier no_second_barrier between_lanes between_half_warps between_blocks \
          different_values in_place reset_and_atomic narrow_atomic narrow_fence relaxed_flag \
-         two_locks no_grid_sync named_barrier before_the_wait",
+         two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess",
     ),
-    ("barrier", "skipped_barrier different_barriers"),
+    ("barrier", "skipped_barrier barrier_in_branch different_barriers"),
     ("warp-mask", "not_in_mask mask_too_wide masks_differ"),
 ];
 
@@ -108,7 +108,7 @@ fn one_run_finds_each_planted_bug_at_its_lines_and_nothing_else() {
 fn the_repaired_twins_have_no_finding() {
     let (_rouge, mut command) = check(&[], &["all", "fixed"]);
     let output = command.env("ROUGE_THREADS", "4").succeeds();
-    assert_eq!(output.stderr, "rouge: no errors in 40 kernels\n");
+    assert_eq!(output.stderr, "rouge: no errors in 45 kernels\n");
     assert!(output.stdout.lines().all(|line| line.ends_with("cudaSuccess")), "{}", output.stdout);
 }
 
@@ -166,6 +166,20 @@ fn without_line_information_a_report_quotes_the_ptx() {
     let output = rouge.cli(["check", "--"]).arg(&program).finishes();
     let line = output.stderr.lines().nth(3).unwrap();
     assert!(line.starts_with("    PTX line ") && line.contains(": st.global.u8 ["), "{line}");
+}
+
+#[test]
+fn the_last_kernel_is_checked_though_nothing_waits_for_it() {
+    let source =
+        "__device__ int *own; __global__ void k() { free(own = (int *)malloc(4)); free(own); }
+        int main() { k<<<1, 1>>>(); }";
+    let program = Program::text(source).flags(["-G"]).build();
+    let Output { status, stderr, .. } = Rouge::new().cli(["check", "--"]).arg(program).finishes();
+    for part in
+        ["error[use-after-free]: free of memory", "note: `k` failed with cudaErrorIllegalAddress"]
+    {
+        assert!(!status.success() && stderr.contains(part), "{stderr}");
+    }
 }
 
 #[test]

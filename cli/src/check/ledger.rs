@@ -7,6 +7,7 @@ use rouge_ptx::{Place, display};
 use serde::Serialize;
 
 use super::suppression::{Suppression, is_harmless};
+use crate::source;
 
 #[derive(Default, Serialize)]
 pub struct Ledger {
@@ -78,11 +79,14 @@ impl Entry {
         Entry { kernel: kernel.as_deref().map(display::declaration), severity, finding }
     }
 
-    /// What tells it from others of its kind. All that one line of source became is one place.
+    /// What tells it from others of its kind. All that one line of source became is one place, in
+    /// every instance of a template, as long as the same calls led there.
     fn places(&self) -> BTreeSet<String> {
         let kernel = self.kernel.as_deref().unwrap_or_default();
-        let place = |Step { place, .. }: &Step<Place>| match crate::source::own_line(place) {
-            Some(line) => line.to_string(),
+        let place = |Step { place, .. }: &Step<Place>| match source::own_line(place) {
+            Some(own) => {
+                format!("{:?}", Vec::from_iter(place.sources.iter().skip_while(|&it| it != own)))
+            }
             None => format!("{kernel} {place}"),
         };
         match &self.finding.steps[..] {

@@ -9,6 +9,7 @@ mod suppression;
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -88,6 +89,9 @@ impl Check {
                 _ => Ok(()),
             },
         )?;
+        if let Some(signal) = watched.status.signal() {
+            ledger.shortfalls.insert(format!("the command was ended by signal {signal}"));
+        }
         if self.json {
             writeln!(out, "{}", serde_json::to_string_pretty(&ledger)?)?;
         } else if watched.has_started {

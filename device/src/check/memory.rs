@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use rouge_translator::check::{Atlas, Label, Region};
 
-use super::{checks, leaks};
+use super::checks;
 use crate::Address;
 use crate::memory::{ALIGNMENT, Mapping};
 
@@ -53,7 +53,6 @@ impl Watch {
     }
 
     fn of(region: impl FnOnce() -> Region) -> Watch {
-        leaks::report_at_exit();
         Watch(checks().map(|_| ATLAS.insert(region())))
     }
 }

@@ -3,6 +3,7 @@
 //! The command turns it on through the environment. Kernels are then compiled with probes, the
 //! checker is told of all [`memory`], and what it finds goes to the [`JOURNAL`], as do [`leaks`].
 
+mod exit;
 mod leaks;
 mod memory;
 mod observer;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::leaks::report as report_leaks;
 pub(crate) use self::memory::{Watch, note_write, red_zone};
-pub(crate) use self::observer::{Said, inspect};
+pub(crate) use self::observer::{Said, inspect, note_bad_free, note_failure};
 use crate::journal::Journal;
 
 /// Takes [`Note`]s.

@@ -180,6 +180,11 @@ impl Engine {
         }
     }
 
+    /// Whether any job has started and is not over.
+    pub fn is_busy(&self) -> bool {
+        !self.state.lock().ready.is_empty()
+    }
+
     /// Runs `action` while no job runs.
     pub fn pause<T>(&'static self, action: impl FnOnce() -> T) -> T {
         let mut state = self.state.lock();

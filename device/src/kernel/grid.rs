@@ -147,6 +147,7 @@ impl Job for Grid {
             Err(error) => {
                 let (kernel, [x, y, z]) = (function.kernel(), runner.ctaid.get());
                 let message = format!("kernel `{kernel}` failed in block ({x}, {y}, {z}): {error}");
+                check::note_failure(kernel, &error);
                 function.context().fail(error.status.because(message));
             }
         }

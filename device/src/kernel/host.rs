@@ -11,14 +11,15 @@ use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
 
 use super::children::Children;
-use crate::check::Watch;
+use crate::check::{self, Watch};
 use crate::graph::{Run, Variable};
 use crate::texture::Snapshot;
-use crate::{Context, Error, Launch, Limit, Status, unique_id};
+use crate::{Context, Error, Kernel, Launch, Limit, Status, unique_id};
 
 /// The device, as one run of a launch sees it.
 pub(super) struct Services {
     context: Arc<Context>,
+    kernel: Arc<Kernel>,
     grid_id: u64,
     /// Where the blocks of a cooperative launch meet.
     workspace: Option<Workspace>,
@@ -48,6 +49,7 @@ impl Services {
     pub fn new(launch: &Launch, queue: u64) -> Services {
         Services {
             context: launch.function().context().clone(),
+            kernel: launch.function().kernel().clone(),
             grid_id: unique_id(),
             workspace: launch.config().cooperative.then(Workspace::new),
             textures: OnceLock::new(),
@@ -73,11 +75,11 @@ impl Host for Services {
     }
 
     fn free(&self, address: u64) -> Result<(), Fault> {
-        let message = || format!("free({address:#x}) of memory that malloc did not give");
-        self.context
-            .heap
-            .free(address)
-            .ok_or_else(|| Fault::new(FaultKind::IllegalAddress, message()))
+        self.context.heap.free(address).ok_or_else(|| {
+            check::note_bad_free(&self.kernel);
+            let message = format!("free({address:#x}) of memory that is freed, or not from malloc");
+            Fault::new(FaultKind::IllegalAddress, message)
+        })
     }
 
     fn call(

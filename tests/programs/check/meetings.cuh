@@ -10,6 +10,25 @@ template <bool bug> __global__ void some_wait(int *out, int n) {
 }
 CASE(skipped_barrier) { TWIN(some_wait)<<<1, 128>>>(blank(128), 40); }
 
+template <bool bug> __global__ void halve(int *out) {
+    __shared__ int sums[4];
+    sums[threadIdx.x] = 1;
+    __syncthreads();
+#pragma unroll
+    for (int half = 2; half > 0; half /= 2) {
+        if (threadIdx.x < half) {
+            sums[threadIdx.x] += sums[threadIdx.x + half]; //! barrier_in_branch
+            if (bug && half == 2)
+                __syncthreads(); //! barrier_in_branch
+        }
+        if (!bug)
+            __syncthreads();
+    }
+    if (threadIdx.x == 0)
+        *out = sums[0];
+}
+CASE(barrier_in_branch) { TWIN(halve)<<<1, 4>>>(blank(1)); }
+
 __global__ void two_barriers(volatile int *out, int split) {
     if (threadIdx.x < split) {
         out[threadIdx.x] = 1;

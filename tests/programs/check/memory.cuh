@@ -149,6 +149,27 @@ __global__ void reverse(int *out, int n) {
 }
 CASE(unset_shared) { reverse<<<64, 64>>>(blank(4096), 4096 - bug); }
 
+// nvcc reads all four fields, and copies a structure with its padding.
+struct __align__(16) Padded {
+    char tag;
+    float x, y;
+};
+template <bool bug> __global__ void set_fields(Padded *all) {
+    all[threadIdx.x].tag = all[threadIdx.x].x = threadIdx.x;
+    if (!bug)
+        all[threadIdx.x].y = 1;
+}
+__global__ void use_fields(const Padded *all, Padded *copies, float *out) {
+    copies[threadIdx.x] = all[threadIdx.x];
+    Padded other = all[threadIdx.x ^ 1];   //! unset_field
+    out[threadIdx.x] = other.x + other.y;
+}
+CASE(unset_field) {
+    Padded *all = blank<Padded>(32);
+    TWIN(set_fields)<<<1, 32>>>(all);
+    use_fields<<<1, 32>>>(all, blank<Padded>(32), blank<float>(32));
+}
+
 CASE(leak) {
     void *memory;
     cudaMalloc(&memory, 1234);

@@ -170,3 +170,22 @@ template <bool bug> __global__ void split_barrier(int *out) {
     out[threadIdx.x] = tile[63 - threadIdx.x]; //! before_the_wait
 }
 CASE(before_the_wait) { TWIN(split_barrier)<<<1, 64>>>(blank(64)); }
+
+// The block with the last ticket follows all the others' atomics, even with no fence.
+__global__ void draw_tickets(int *counter, int resetter) {
+    if (atomicAdd(counter, 1) == resetter) //! early_reset
+        *counter = 1000;                   //! early_reset
+}
+CASE(early_reset) { draw_tickets<<<50, 1>>>(zeros(1), bug ? 20 : 49); }
+
+// A compare-and-swap may start from a stale guess, and a plain store may not.
+template <bool bug> __global__ void double_up(unsigned *total) {
+    unsigned old = *total, guess;
+    if (bug)
+        *total = 2 * old + threadIdx.x; //! stale_guess
+    else
+        do
+            old = atomicCAS(total, guess = old, 2 * old + 1);
+        while (old != guess);
+}
+CASE(stale_guess) { TWIN(double_up)<<<bug ? 2 : 8, bug ? 1 : 64>>>(zeros<unsigned>(1)); }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A bug. `Place` says where in the kernel something happened: at first, by its line of PTX.
+/// A bug. `Place` says where in the kernel something happened: at first, by its line of PTX
+/// and those of the calls that led there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding<Place = u32> {
+pub struct Finding<Place = Vec<u32>> {
     pub kind: Kind,
     /// What is wrong, in a few words.
     pub summary: String,
@@ -33,7 +34,7 @@ pub enum Kind {
 
 /// One thing that one thread did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step<Place = u32> {
+pub struct Step<Place = Vec<u32>> {
     /// As in "read of 4 bytes".
     pub action: String,
     pub block: [u32; 3],

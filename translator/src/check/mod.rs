@@ -21,5 +21,5 @@ pub use atlas::{Atlas, Label, Region};
 pub use finding::{Finding, Kind, Memory, Step};
 pub use inspection::{Inspection, Observer};
 pub(crate) use inspector::{Inspector, Strand};
-pub(crate) use survey::Variable;
 pub use survey::{Checks, Survey};
+pub(crate) use survey::{Origin, Variable};

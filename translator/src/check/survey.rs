@@ -1,5 +1,6 @@
 //! What is known of a checked kernel before it runs. It is cached with the code.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -40,6 +41,8 @@ impl Checks {
 pub struct Survey {
     pub(crate) checks: Checks,
     pub(crate) sites: Vec<Site>,
+    /// What the kernel's lines stand for, from line 1. Once it has its probes, only theirs are left.
+    pub(crate) origins: Vec<Origin>,
     /// The shared variables, in ascending order.
     pub(crate) shared: Vec<Variable>,
     /// Where dynamic shared memory starts.
@@ -56,6 +59,14 @@ pub(crate) struct Variable {
     pub range: Range<u32>,
 }
 
+/// A line of PTX, in one copy of its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub line: u32,
+    /// The origin of the call that this copy is inlined at, or zero.
+    pub call: u32,
+}
+
 /// A pointer that is known at the launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Root {
@@ -67,8 +78,7 @@ pub(crate) enum Root {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Site {
-    /// Its line of PTX.
-    pub line: u32,
+    pub origin: u32,
     pub event: Event,
 }
 
@@ -85,6 +95,8 @@ pub(crate) enum Event {
     Arrive { aligned: bool },
     /// `()`: that barrier has opened.
     Pass,
+    /// `()`: a barrier that every thread is sure to have reached has opened. One strand says so.
+    PassAll,
     /// `(id)`: a barrier with a count comes next.
     ArriveCounted { waits: bool },
     /// `(id)`: that barrier has opened.
@@ -93,9 +105,9 @@ pub(crate) enum Event {
     Meet,
     /// `()`: it has happened.
     Met,
-    /// `()`: work after which a thread meets no other. Threads that both do it cannot be said to
-    /// have exited early, so they should have been through the same barriers and collectives.
-    Epilogue,
+    /// `()`: paths join, with work still to do. Threads that both come here have not exited
+    /// early, so they should have been through the same barriers and collectives.
+    Join,
     /// `()`: the runtime was called, and may have freed memory.
     Called,
 }
@@ -112,8 +124,10 @@ pub(crate) struct Use {
     /// The lanes of a warp that take part.
     pub lanes: u32,
     pub extra: Extra,
-    /// Whether it reads shared memory while no thread can be writing there.
-    pub uncontended: bool,
+    /// Where a read needs no record.
+    pub exempt: Exempt,
+    /// Whether what it reads is only stored again.
+    pub is_copied: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -130,6 +144,15 @@ pub(crate) enum Scope {
     Device,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Exempt {
+    Nowhere,
+    /// No thread can be writing to shared memory meanwhile.
+    InShared,
+    /// Its thread writes the same bytes next, which races with all that this could.
+    Everywhere,
+}
+
 /// What follows an access's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Extra {
@@ -144,7 +167,24 @@ impl Use {
     /// A plain access, by any lane, that is aligned to its size.
     pub fn new(space: Space, action: Action, size: u32) -> Use {
         let (align, extra) = (1 << size.trailing_zeros().min(5), Extra::Nothing);
-        Use { space, action, size, align, strong: None, lanes: u32::MAX, extra, uncontended: false }
+        Use {
+            space,
+            action,
+            size,
+            align,
+            strong: None,
+            lanes: u32::MAX,
+            extra,
+            exempt: Exempt::Nowhere,
+            is_copied: false,
+        }
+    }
+
+    /// Whether it may be one side of a race, in shared memory or else in global.
+    pub fn may_race(self, in_shared: bool) -> bool {
+        self.writes()
+            || self.exempt == Exempt::Nowhere
+            || self.exempt == Exempt::InShared && !in_shared
     }
 
     pub fn reads(self) -> bool {
@@ -176,6 +216,28 @@ impl Survey {
     /// The start of one, from the front end.
     pub(crate) fn new(checks: Checks, shared: Vec<Variable>, dynamic_shared: u32) -> Survey {
         Survey { checks, shared, dynamic_shared, ..Survey::default() }
+    }
+
+    /// A site's line of PTX, and then those of the calls that led there.
+    pub(crate) fn lines(&self, site: u32) -> Vec<u32> {
+        let at = |origin: u32| self.origins.get(origin.checked_sub(1)? as usize);
+        let first = self.sites.get(site as usize).and_then(|site| at(site.origin));
+        std::iter::successors(first, |origin| at(origin.call)).map(|origin| origin.line).collect()
+    }
+
+    /// Forgets the origins that no site has to do with.
+    pub(super) fn trim_origins(&mut self) {
+        let (all, mut numbers) = (std::mem::take(&mut self.origins), BTreeMap::from([(0, 0)]));
+        let mut work: Vec<_> = self.sites.iter().map(|site| site.origin).collect();
+        while let Some(origin) = work.pop() {
+            if numbers.insert(origin, 0).is_none() {
+                work.push(all[origin as usize - 1].call);
+            }
+        }
+        numbers.values_mut().zip(0..).for_each(|(number, new)| *number = new);
+        let kept = numbers.keys().skip(1).map(|&origin| all[origin as usize - 1]);
+        self.origins = kept.map(|it| Origin { call: numbers[&it.call], ..it }).collect();
+        self.sites.iter_mut().for_each(|site| site.origin = numbers[&site.origin]);
     }
 
     /// The access at a site, if it has one.

@@ -141,6 +141,7 @@ impl Lowering<'_> {
 
     fn inline(&mut self, call: &Call, id: FunctionId) -> Result {
         let (caller, callee) = (self.current, self.add_frame(id));
+        self.frames[callee].call = self.b.line;
         let function = self.frames[callee].function;
         let (results, params) = formals(function);
         for ((arg, param), variable) in call.args.iter().zip(&params).zip(&function.params) {

@@ -1,13 +1,14 @@
 //! What the front end does differently for a kernel that is to be checked.
 //!
-//! It keeps, as a [`Hint`], the modifiers that make no difference to running an instruction here,
-//! and it moves the shared variables apart, so that an index that strays from one is in no other.
+//! It keeps, as a [`Hint`], the modifiers that make no difference to running an instruction here.
+//! It tells apart the copies of an inlined line, so that a report can name the callers.
+//! And it moves the shared variables apart, so that an index that strays from one is in no other.
 
 use rouge_ptx::{Instruction, Variable};
 
 use super::lower::Lowering;
 use super::plan::RESERVED_AREAS;
-use crate::check::{self, Checks, Survey};
+use crate::check::{self, Checks, Origin, Survey};
 use crate::ir::{Hint, Op};
 
 /// The most shared memory that a block may ask for.
@@ -18,6 +19,12 @@ const MAX_ZONE: u32 = 17 << 10;
 const GENEROUS_ALIGN: u32 = 1024;
 
 impl Lowering<'_> {
+    /// A number that stands for a line of the current frame, and for the calls that led there.
+    pub fn origin(&mut self, line: u32) -> u32 {
+        self.origins.push(Origin { line, call: self.frame().call });
+        self.origins.len() as u32
+    }
+
     pub fn hint(&mut self, instruction: &Instruction) {
         let has = |words: &[&str]| instruction.modifiers().any(|word| words.contains(&word));
         let within_block = has(&["cta", "cluster"]);

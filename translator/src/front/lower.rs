@@ -13,7 +13,7 @@ use super::subroutine::Subroutines;
 use super::syntax::Syntax;
 use super::{Kernel, Program, Result, nesting};
 use crate::abi::Status;
-use crate::check::Checks;
+use crate::check::{Checks, Origin, Survey};
 use crate::ir::{self, Block, Builder, Op, Routine, RoutineData, Scalar, Slot, Terminator};
 use crate::ir::{Value, Values, Var};
 use crate::isa;
@@ -39,6 +39,8 @@ pub(super) struct Lowering<'a> {
     /// The stack pointer, once anything needs it.
     pub stack_top: Option<Var>,
     pub spent: Spent,
+    /// What each instruction's line stands for, if the kernel is to be checked.
+    pub origins: Vec<Origin>,
 }
 
 /// One copy of a function.
@@ -46,6 +48,8 @@ pub(super) struct Frame<'a> {
     pub id: FunctionId,
     pub function: &'a Function,
     pub body: &'a Body,
+    /// The line of the call that it is inlined at, or zero.
+    pub call: u32,
     pub entry: Block,
     /// Where `ret` goes.
     pub exit: Block,
@@ -87,6 +91,7 @@ pub(super) fn translate(
         subroutines: Subroutines::default(),
         stack_top: None,
         spent: Spent::default(),
+        origins: Vec::new(),
     };
     lowering.add_frame(kernel);
     lowering.bind_kernel_params();
@@ -96,11 +101,12 @@ pub(super) fn translate(
         lowering.current += 1;
     }
     lowering.finish().map_err(|reason| function.error_at(function.position, reason))?;
+    let origins = lowering.origins;
     // NVIDIA's compiler fuses nothing in a debug build.
     if program.module().target.words.iter().any(|word| word == "debug") {
         contract::forbid(&mut func);
     }
-    Ok(Kernel { func, facts: plan.facts, survey: plan.survey })
+    Ok(Kernel { func, facts: plan.facts, survey: plan.survey.map(|it| Survey { origins, ..it }) })
 }
 
 impl<'a> Lowering<'a> {
@@ -121,6 +127,7 @@ impl<'a> Lowering<'a> {
             id,
             function,
             body,
+            call: 0,
             entry: self.b.func.add_block(),
             exit: self.b.func.add_block(),
             registers: vec![None; body.registers.len()],
@@ -170,7 +177,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn instruction(&mut self, instruction: &'a Instruction) -> Result {
-        self.b.line = self.frame().function.line_at(instruction.position);
+        let line = self.frame().function.line_at(instruction.position);
+        self.b.line = if self.plan.survey.is_some() { self.origin(line) } else { line };
         let mut syntax = Syntax::new(instruction);
         let (family, guarding) = family(&syntax)?;
         let guard = instruction.guard.map(|guard| {

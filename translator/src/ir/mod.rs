@@ -24,8 +24,8 @@ pub use function::{
     Table, Terminator, Value, Values, Var,
 };
 pub use op::{
-    Access, Atomic, Binary, Collective, Cond, Convert, Hint, Index, Op, Order, Probe, Round, Space,
-    Special, Unary,
+    Access, Atomic, Binary, Collective, Cond, Convert, Hint, Index, Op, Order, Probe, Round, Skip,
+    Space, Special, Unary,
 };
 pub use types::{Scalar, Type};
 pub use verify::verify;

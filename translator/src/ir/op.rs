@@ -413,7 +413,15 @@ pub struct Hint {
 pub struct Probe {
     /// Its number in the kernel's [`Survey`](crate::check::Survey).
     pub site: u32,
-    /// If its first operand is an address that a [`Screen`](crate::abi::Screen) may let by, the
-    /// alignment that this needs.
-    pub screen: Option<u8>,
+    pub skip: Skip,
+}
+
+/// When a strand need not call a probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Skip {
+    Never,
+    /// If the first operand is an address in its [`Screen`](crate::abi::Screen), with this alignment.
+    Screened(u8),
+    /// Unless it is the block's first.
+    AfterFirst,
 }

@@ -75,6 +75,14 @@ pub fn split_blocks(func: &mut Function) {
     }
 }
 
+/// The blocks that start with a barrier which all the threads reach together.
+pub fn whole_barriers(func: &Function, cfg: &Cfg) -> EntitySet<Block> {
+    let entries = Cuts::new(func, cfg).entries.into_iter();
+    set_of(
+        entries.filter(|entry| entry.cut == Cut::Barrier && entry.whole).map(|entry| entry.block),
+    )
+}
+
 /// Where to cut so that no region is very long. A loop that is short enough stays whole.
 fn length_limits(func: &Function, cfg: &Cfg, barriers: &[Block]) -> Vec<Block> {
     let barriers = set_of(barriers.iter().copied());

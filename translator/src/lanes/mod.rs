@@ -24,7 +24,7 @@ mod state;
 mod strand;
 mod width;
 
-pub use cuts::split_blocks;
+pub use cuts::{split_blocks, whole_barriers};
 pub use remarks::{Obstacle, Remark, Spread};
 pub use shapes::{Group, Premises, Shapes};
 

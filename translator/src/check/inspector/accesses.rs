@@ -8,7 +8,7 @@ use super::strand::{Hull, Piece};
 use super::{Scene, State, Strand, Told, races};
 use crate::abi::{Screen, WARP};
 use crate::check::shadow::Written;
-use crate::check::survey::{Action, Extra, Use};
+use crate::check::survey::{Extra, Use};
 use crate::check::{Kind, Step};
 use crate::ir::Space;
 use crate::runtime::lanes;
@@ -191,7 +191,7 @@ impl State {
 /// Reports a read of bytes that are not `written`, and marks those that are about to be.
 #[inline]
 fn check_written(visit: &Visit, lanes: Lanes, target: &Target, written: &Written, told: &mut Told) {
-    let (Visit { scene, site, access, .. }, start) = (*visit, target.region.range.start);
+    let (Visit { site, access, .. }, start) = (*visit, target.region.range.start);
     let is_written = |lane: usize| {
         let offset = visit.strand.operand(lane as u32).wrapping_sub(lanes.origin) - start;
         written.covers(offset..offset + u64::from(access.size))
@@ -203,15 +203,11 @@ fn check_written(visit: &Visit, lanes: Lanes, target: &Target, written: &Written
     }
     for piece in visit.pieces(lanes) {
         let bytes = piece.address - start..piece.address - start + piece.span(access.size);
-        if access.reads() && !written.covers(bytes.clone()) {
-            told.tell(scene, Kind::Uninitialized, [site; 2], || {
-                // Another worker may have written it since.
-                let distance = written.find(bytes.clone(), false).min(bytes.end - 1) - bytes.start;
-                let lane = piece.lane + (distance as u32).checked_div(piece.step).unwrap_or(0);
-                let space = if target.is_shared { "shared" } else { "global" };
-                let summary = format!("read of {space} memory that nothing has written");
-                (summary, vec![visit.step(lane)], vec![target.describe(piece.address + distance)])
-            });
+        if access.reads()
+            && !written.covers(bytes.clone())
+            && !told.has(Kind::Uninitialized, [site; 2])
+        {
+            report_unwritten(visit, piece, target, written, told);
         }
         if access.writes() {
             written.mark(bytes);
@@ -219,14 +215,41 @@ fn check_written(visit: &Visit, lanes: Lanes, target: &Target, written: &Written
     }
 }
 
+#[cold]
+fn report_unwritten(
+    visit: &Visit,
+    piece: Piece,
+    target: &Target,
+    written: &Written,
+    told: &mut Told,
+) {
+    let (Visit { scene, site, access, .. }, region) = (*visit, &target.region);
+    for index in 0..piece.count {
+        let start = piece.address + u64::from(index * piece.step) - region.range.start;
+        let end = start + u64::from(access.size);
+        let hole = written.find(start..end, false);
+        // What is copied may be a structure with padding, unless only the region's end is missing.
+        let is_padding = || {
+            let is_last = || written.find(hole..region.size(), true) == region.size();
+            written.find(start..end, true) < end && !(hole == written.prefix() && is_last())
+        };
+        if hole < end && !(access.is_copied && is_padding()) {
+            return told.tell(scene, Kind::Uninitialized, [site; 2], || {
+                let space = if target.is_shared { "shared" } else { "global" };
+                let summary = format!("read of {space} memory that nothing has written");
+                let memory = target.describe(region.range.start + hole);
+                (summary, vec![visit.step(piece.lane + index)], vec![memory])
+            });
+        }
+    }
+}
+
 /// Whether an access could be one side of a race.
 #[inline]
 fn is_recorded(target: &Target, access: &Use) -> bool {
-    match (access.action, target.is_shared) {
-        (Action::Read, true) => target.is_contended && !access.uncontended,
-        (Action::Read, false) | (_, true) => target.is_contended,
-        (_, false) => true,
-    }
+    // A write to global memory that was not foreseen is recorded all the same.
+    access.may_race(target.is_shared)
+        && (target.is_contended || access.writes() && !target.is_shared)
 }
 
 /// Shows `visit` the mailbox of each word that some lanes use, with the warp and lanes that use it.

@@ -55,6 +55,8 @@ pub struct Clock {
     common: Knowledge,
     own: Vec<Knowledge>,
     mailboxes: FxHashMap<Mailbox, Knowledge>,
+    /// The last strong read of each word, of which only the stamp and the thread are kept.
+    observers: FxHashMap<Mailbox, Record>,
 }
 
 #[derive(Default)]
@@ -95,6 +97,7 @@ impl Clock {
         self.earlier_stamps.clear();
         self.take_stamps(history, STAMPS.start);
         self.mailboxes.clear();
+        self.observers.clear();
         self.pass_barrier(history);
         self.common = Knowledge::default();
     }
@@ -233,6 +236,14 @@ impl Clock {
             _ => self.mailboxes.get(&mailbox).copied(),
         };
         news.inspect(|news| self.learn(warp, lanes, news));
+        let observer = Record::new(self.stamp(), 0, 0, warp * WARP + lanes.ilog2());
+        self.observers.insert(mailbox, observer);
+    }
+
+    /// Whether `thread` follows a strong read of a word, and so the strong writes to it so far. The
+    /// block that draws the last ticket may then reset the counter.
+    pub fn has_observed(&self, history: &History, thread: u32, word: Mailbox) -> bool {
+        self.observers.get(&word).is_some_and(|&it| self.follows(history, thread, self.block, it))
     }
 
     /// The block that made a record, unless it was another launch's.

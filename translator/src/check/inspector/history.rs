@@ -126,6 +126,7 @@ impl History {
 
     /// What has been left at a word.
     pub fn collect(&self, word: u64) -> Option<Knowledge> {
-        self.mailboxes[word as usize % SHARDS].lock().get(&word).copied()
+        let has_releases = self.next_release.load(Relaxed) > 0;
+        has_releases.then(|| self.mailboxes[word as usize % SHARDS].lock().get(&word).copied())?
     }
 }

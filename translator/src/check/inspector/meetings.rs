@@ -1,10 +1,10 @@
 //! Follows who waits at each barrier and warp collective, and finds where threads disagree.
 //!
 //! A thread that has exited is excused from both, as on a GPU. One that only steps around a
-//! meeting is not, and it gives itself away: it reaches another meeting, or an [epilogue] that those
+//! meeting is not, and it gives itself away: it reaches another meeting, or a [join] that those
 //! who met reach too.
 //!
-//! [epilogue]: crate::check::survey::Event::Epilogue
+//! [join]: crate::check::survey::Event::Join
 
 use super::{Scene, Told};
 use crate::abi::{MAX_THREADS, WARP};
@@ -66,8 +66,8 @@ pub(super) struct Meetings {
     barrier: Option<(Party, bool)>,
     /// The first arrival at the last barrier that more threads were absent from.
     short_barrier: Option<Party>,
-    /// Each epilogue's site, and the lanes that have been there.
-    epilogues: Vec<(u32, [u32; WARPS])>,
+    /// Each join's site, and the lanes that have been there.
+    joins: Vec<(u32, [u32; WARPS])>,
 }
 
 impl Meetings {
@@ -80,7 +80,7 @@ impl Meetings {
             warp.at_counted.clear();
         }
         (self.barrier, self.short_barrier) = (None, None);
-        self.epilogues.clear();
+        self.joins.clear();
     }
 
     #[inline]
@@ -110,6 +110,18 @@ impl Meetings {
             }
         }
         is_first
+    }
+
+    /// A barrier that all the threads have been through.
+    pub fn pass_all(&self, scene: Scene, told: &mut Told, site: u32) {
+        for (state, warp) in self.warps.iter().zip(0..) {
+            self.check_missed(
+                scene,
+                told,
+                Party { site, warp, lanes: state.lanes },
+                "went on to a barrier",
+            );
+        }
     }
 
     pub fn arrive_counted(&mut self, scene: Scene, told: &mut Told, party: Party, waits: bool) {
@@ -159,14 +171,14 @@ impl Meetings {
         Some((present, named == warp.lanes))
     }
 
-    pub fn epilogue(&mut self, scene: Scene, told: &mut Told, party: Party) {
-        let known = self.epilogues.iter().position(|(site, _)| *site == party.site);
+    pub fn join(&mut self, scene: Scene, told: &mut Told, party: Party) {
+        let known = self.joins.iter().position(|(site, _)| *site == party.site);
         let at = known.unwrap_or_else(|| {
-            self.epilogues.push((party.site, [0; WARPS]));
-            self.epilogues.len() - 1
+            self.joins.push((party.site, [0; WARPS]));
+            self.joins.len() - 1
         });
-        self.epilogues[at].1[party.warp as usize] |= party.lanes;
-        let visitors = &self.epilogues[at].1;
+        self.joins[at].1[party.warp as usize] |= party.lanes;
+        let visitors = &self.joins[at].1;
         let visitor = |among: fn(&Warp) -> u32| {
             let parties = self.warps.iter().zip(visitors).zip(0..);
             let mut parties = parties.map(|((state, lanes), warp)| Party {

@@ -17,7 +17,7 @@ use rustc_hash::FxHashSet;
 
 use self::clock::{Clock, Mailbox};
 pub(super) use self::history::History;
-use self::meetings::Meetings;
+use self::meetings::{Meetings, Party};
 use self::places::Target;
 pub(crate) use self::strand::Strand;
 pub(super) use self::vigil::Vigil;
@@ -124,14 +124,14 @@ impl Inspector {
         strand: &Strand,
     ) {
         let scene = Scene::new(inspection, context);
+        let parties = || strand.warps().map(|(warp, lanes)| Party { site, warp, lanes });
         match inspection.survey.sites[site as usize].event {
             // SAFETY: the caller's promise.
             Event::Access(ref access) => unsafe { self.0.access(scene, site, access, strand) },
             Event::Acquire { space, size } => self.0.acquire(scene, space, size, strand),
             Event::Called => self.0.screens.fill(Screen::default()),
-            event => strand.warps().for_each(|(warp, lanes)| {
-                self.0.synchronise(scene, meetings::Party { site, warp, lanes }, event, strand)
-            }),
+            Event::PassAll => self.0.pass_all(scene, site),
+            event => parties().for_each(|party| self.0.synchronise(scene, party, event, strand)),
         }
     }
 
@@ -143,12 +143,19 @@ impl Inspector {
 }
 
 impl State {
-    /// Any event but an access, for the lanes of one warp.
+    fn pass_all(&mut self, scene: Scene, site: u32) {
+        self.meetings.pass_all(scene, &mut self.told, site);
+        if scene.inspection.survey.checks.race {
+            self.clock.pass_barrier(&scene.inspection.history);
+        }
+    }
+
+    /// An event that each warp has on its own, for the lanes of one warp.
     #[inline(never)]
-    fn synchronise(&mut self, scene: Scene, party: meetings::Party, event: Event, strand: &Strand) {
+    fn synchronise(&mut self, scene: Scene, party: Party, event: Event, strand: &Strand) {
         let State { clock, meetings, told, .. } = self;
         let (history, races) = (&scene.inspection.history, scene.inspection.survey.checks.race);
-        let meetings::Party { warp, lanes, .. } = party;
+        let Party { warp, lanes, .. } = party;
         match event {
             Event::Release(scope) => clock.release(history, warp, lanes, scope),
             Event::Arrive { aligned } => meetings.arrive(scene, told, party, aligned),
@@ -175,7 +182,7 @@ impl State {
                 }
             }
             Event::Meet => strand.by_operand(warp, lanes, |members, lanes| {
-                meetings.meet(scene, told, meetings::Party { lanes, ..party }, members)
+                meetings.meet(scene, told, Party { lanes, ..party }, members)
             }),
             Event::Met => {
                 while let Some((present, is_all)) = meetings.part(scene, told, party) {
@@ -184,8 +191,8 @@ impl State {
                     }
                 }
             }
-            Event::Epilogue => meetings.epilogue(scene, told, party),
-            Event::Access(_) | Event::Acquire { .. } | Event::Called => {}
+            Event::Join => meetings.join(scene, told, party),
+            _ => unreachable!("{event:?} is no warp's own"),
         }
     }
 }
@@ -203,7 +210,7 @@ impl<'a> Scene<'a> {
             action: action.into(),
             block: self.context.ctaid,
             thread: [thread % x, thread / x % y, thread / (x * y)],
-            place: self.inspection.survey.sites.get(site as usize).map_or(0, |site| site.line),
+            place: self.inspection.survey.lines(site),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Told;
 use super::accesses::{Lanes, Visit};
-use super::clock::{Clock, Horizon};
+use super::clock::{Clock, Horizon, Mailbox};
 use super::places::Target;
 use super::strand::Piece;
 use crate::abi::WARP;
@@ -152,19 +152,15 @@ impl<'a> Racer<'a> {
         let (start, first) =
             (self.records.word_at(piece.address), self.record(piece.lane, Record::ALL_BYTES));
         let words = start..start + ((piece.count as usize) << shift);
-        let new = |index: usize| Record(first.0 + (index >> shift) as u64);
+        let new = move |index: usize| Record(first.0 + (index >> shift) as u64);
         let is_settled = |plane: &[AtomicU64]| {
             let cells = plane.get(words.clone()).unwrap_or_default();
             // Mostly they are all stale, or all from this very access's threads.
-            let (chunks, rest) = cells.as_chunks::<8>();
-            let newest =
-                |cells: &[AtomicU64]| cells.iter().fold(Record(0), |most, it| most.max(load(it)));
-            let is_own = || {
-                let apart = |(cell, n): (_, u64)| load(cell).apart_from(Record(first.0 + n));
-                shift == 0 && cells.iter().zip(0..).map(apart).fold(0, |all, it| all | it) == 0
-            };
-            chunks.iter().all(|chunk| newest(chunk) < horizon.floor) && newest(rest) < horizon.floor
-                || is_own()
+            let apart = |(cell, new): (_, u64)| load(cell).apart_from(Record(new));
+            let are_own =
+                || cells.iter().zip(first.0..).map(apart).fold(0, |all, it| all | it) == 0;
+            cells.iter().all(|cell| load(cell) < horizon.floor)
+                || shift == 0 && are_own()
                 || cells.iter().enumerate().all(|(at, cell)| horizon.settles(load(cell), new(at)))
         };
         if !{ self.rivals }.all(|plane| is_settled(self.records.plane(plane))) {
@@ -178,8 +174,11 @@ impl<'a> Racer<'a> {
                 return true;
             }
         };
-        let cells = home.get(words).unwrap_or_default().iter().enumerate();
-        cells.for_each(|(at, cell)| cell.store(new(at).0, Relaxed));
+        let cells = home.get(words).unwrap_or_default().iter();
+        match shift {
+            0 => cells.zip(first.0..).for_each(|(cell, new)| cell.store(new, Relaxed)),
+            _ => cells.enumerate().for_each(|(at, cell)| cell.store(new(at).0, Relaxed)),
+        }
         true
     }
 
@@ -242,8 +241,15 @@ impl<'a> Racer<'a> {
         }
         let Some(owner) = self.clock.owner(history, old) else { return };
         let (is_own, thread) = (owner == scene.context.ctaid, touch.record.thread());
+        let address = self.records.address_of(touch.word);
+        let word =
+            if self.target.is_shared { Mailbox::Shared } else { Mailbox::Global }(address / 4);
+        let is_strong_write = earlier.strong.is_some() && earlier.writes();
         if is_own && access.strong.and(earlier.strong).is_some()
             || self.clock.follows(history, thread, owner, old)
+            || is_strong_write
+                && access.strong.is_none()
+                && self.clock.has_observed(history, thread, word)
             || earlier.action == Action::Write && self.rewrites(old, touch, is_own)
         {
             return;
@@ -255,7 +261,7 @@ impl<'a> Racer<'a> {
         };
         let space = if self.target.is_shared { "shared" } else { "global" };
         let byte = (old.bytes() & touch.record.bytes()).trailing_zeros();
-        let address = self.records.address_of(touch.word) + u64::from(byte);
+        let address = address + u64::from(byte);
         self.told.tell(scene, Kind::Race, sites, || {
             let other =
                 Step { block: owner, ..scene.step(old.site(), old.thread(), earlier.to_string()) };

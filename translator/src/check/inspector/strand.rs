@@ -100,6 +100,11 @@ impl Strand<'_> {
                 bits: bits | address,
             };
         };
+        let ends = [mask.trailing_zeros(), mask.ilog2()];
+        if ends[0] >> shift == ends[1] >> shift {
+            ends.into_iter().for_each(|lane| take(self.operand(lane)));
+            return hull;
+        }
         if shift == 0 {
             lanes(mask).for_each(|lane| take(self.rows[0][lane]));
             return hull;

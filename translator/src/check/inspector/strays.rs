@@ -8,6 +8,8 @@ use crate::check::{Kind, Memory};
 
 /// Addresses below this are taken for a null pointer and an index.
 const NULL_PAGES: u64 = 1 << 20;
+/// How far from even a small region an address is still near it.
+const NEAR: u64 = 4096;
 
 impl State {
     #[cold]
@@ -54,19 +56,27 @@ impl State {
             }
             (Place::Param, _) => return,
         };
+        // A region far away has likely nothing to do with it, unless this site has used it.
+        let is_near = |it: &Target| it.region.distance_to(address) <= it.region.size().max(NEAR);
+        let is_shared = matches!(place, Place::Shared(_));
+        let used = self.targets[site as usize].clone().filter(|it| it.is_shared == is_shared);
+        let blamed = match nearest {
+            _ if kind == Kind::HostPointer || !is_shared && address < NULL_PAGES => None,
+            Some(nearest) if is_near(&nearest) => Some(nearest),
+            nearest => used.or(nearest.filter(|_| is_shared)),
+        };
         self.told.tell(scene, kind, [site; 2], || {
             let mut step = visit.step(lane);
-            let memory = match (place, nearest) {
+            let memory = match (place, blamed) {
                 (Place::Local(offset), _) => nearest_local(visit, offset),
-                (_, Some(it)) if it.is_shared || it.region.surroundings.contains(&address) => {
-                    // One that starts within is told by its first byte outside.
-                    let straddles = kind == Kind::OutOfBounds && it.region.holds(address, 1);
-                    Some(it.describe(if straddles { it.region.range.end } else { address }))
+                // One that starts within is told by its first byte outside.
+                (_, Some(it)) if kind == Kind::OutOfBounds && it.region.holds(address, 1) => {
+                    Some(it.describe(it.region.range.end))
                 }
-                (_, nearest) => {
+                (_, Some(it)) => Some(it.describe(address)),
+                (_, None) => {
                     step.action += &format!(" at {address:#x}");
-                    let is_telling = kind == Kind::OutOfBounds && address >= NULL_PAGES;
-                    nearest.filter(|_| is_telling).map(|it| it.describe(address))
+                    None
                 }
             };
             (summary.into(), vec![step], Vec::from_iter(memory))

@@ -1,5 +1,6 @@
 //! The memory that an instruction uses: by itself, or through a routine of the runtime.
 
+use super::fates::Fates;
 use super::routine_name;
 use crate::abi::WARP;
 use crate::check::survey::{Action, Extra, Scope, Use};
@@ -21,10 +22,11 @@ impl Found {
     }
 }
 
-/// An instruction's accesses, whose addresses it emits. `is_used` is said of its results.
-pub fn of(b: &mut Builder, inst: &InstData, is_used: bool) -> Vec<Found> {
+/// An instruction's accesses, whose addresses it emits.
+pub fn of(b: &mut Builder, inst: &InstData, fates: &Fates) -> Vec<Found> {
     if let Some(access) = inst.op.access() {
-        return Vec::from_iter(direct(b, inst, access, is_used));
+        let is_trusted = is_trusted(b.func, inst, access);
+        return if is_trusted { Vec::new() } else { direct(b, inst, access, fates) };
     }
     let Some(name) = routine_name(b.func, inst) else { return Vec::new() };
     if let Some(footprint) = footprint(name) {
@@ -39,6 +41,7 @@ pub fn of(b: &mut Builder, inst: &InstData, is_used: bool) -> Vec<Found> {
         address,
         extra: inst.args[2..].into(),
     };
+    let is_used = inst.results.iter().any(|&result| fates.is_used(result));
     match name {
         names::COPY => vec![bytes(Action::Read, inst.args[1]), bytes(Action::Write, inst.args[0])],
         names::LOAD_128 => strong(Action::Read, 16),
@@ -75,24 +78,46 @@ fn is_trusted(func: &Function, inst: &InstData, access: Access) -> bool {
     }
 }
 
-fn direct(b: &mut Builder, inst: &InstData, access: Access, is_used: bool) -> Option<Found> {
-    if is_trusted(b.func, inst, access) {
-        return None;
-    }
-    let (action, count) = match inst.op {
-        Op::Load(_) => (Action::Read, inst.results.len()),
-        Op::Store(_) => (Action::Write, inst.args.len() - 1),
-        Op::Atomic(Atomic::Exchange, _) if !is_used => (Action::Write, 1),
-        _ => (Action::Update, 1),
+/// A load has one access for each run of elements that are used.
+fn direct(b: &mut Builder, inst: &InstData, access: Access, fates: &Fates) -> Vec<Found> {
+    let mut elements = |action, skipped: usize, count: usize| {
+        let [skipped, size] = [skipped, count].map(|it| it as u32 * u32::from(access.bytes));
+        let offset = i64::from(access.offset) + i64::from(skipped);
+        let whole = inst.results.len().max(count) as u32 * u32::from(access.bytes);
+        let access = Use {
+            align: 1 << (whole | skipped).trailing_zeros().min(5),
+            strong: (access.order == Order::Volatile).then_some(Scope::Device),
+            ..Use::new(access.space, action, size)
+        };
+        Found::new(access, b.binary_imm(Binary::Add, inst.args[0], offset as u64))
     };
-    let address = b.binary_imm(Binary::Add, inst.args[0], i64::from(access.offset) as u64);
-    let mut found =
-        Found::new(Use::new(access.space, action, u32::from(access.bytes) * count as u32), address);
-    found.access.strong = (access.order == Order::Volatile).then_some(Scope::Device);
-    if let Op::Store(_) = inst.op {
-        (found.access.extra, found.extra) = (Extra::Values(access.bytes), inst.args[1..].into());
+    match inst.op {
+        Op::Load(_) => {
+            let is_used = |&value: &Value| fates.is_used(value) || access.order == Order::Volatile;
+            let (mut skipped, mut all) = (0, Vec::new());
+            for run in inst.results.split(|value| !is_used(value)) {
+                if let [first, ..] = *run {
+                    let mut found = elements(Action::Read, skipped, run.len());
+                    found.access.is_copied = run.iter().all(|&value| fates.is_only_stored(value));
+                    found.access.strong =
+                        found.access.strong.or(fates.is_guess(first).then_some(Scope::Device));
+                    all.push(found);
+                }
+                skipped += run.len() + 1;
+            }
+            all
+        }
+        Op::Store(_) => {
+            let Found { access: whole, address, .. } =
+                elements(Action::Write, 0, inst.args.len() - 1);
+            let access = Use { extra: Extra::Values(access.bytes), ..whole };
+            vec![Found { access, address, extra: inst.args[1..].into() }]
+        }
+        Op::Atomic(Atomic::Exchange, _) if !fates.is_used(inst.results[0]) => {
+            vec![elements(Action::Write, 0, 1)]
+        }
+        _ => vec![elements(Action::Update, 0, 1)],
     }
-    Some(found)
 }
 
 fn footprint(name: &str) -> Option<Footprint> {

@@ -2,11 +2,12 @@
 //! record. To be wrong here is to miss a race, never to invent one.
 
 use cranelift_entity::EntitySet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Hints;
 use super::accesses::write_of;
 use crate::check::survey::Root;
-use crate::ir::{Binary, Block, Function, Op, Space, Value};
+use crate::ir::{Binary, Block, Function, Op, Order, Space, Value};
 use crate::lanes::reach;
 use crate::passes::cfg::Cfg;
 use crate::passes::dead;
@@ -29,6 +30,28 @@ pub fn contended_blocks(func: &Function, cfg: &Cfg, hints: &Hints) -> EntitySet<
     let before = reach::backward(cfg, within, is_barrier);
     let preds = before.iter().flat_map(|block| cfg.preds(block).iter().copied());
     reach::forward(func, preds.chain(before.iter()).chain(opening), is_barrier)
+}
+
+/// The lines of the reads whose thread goes straight on to write the same bytes, and of those writes.
+pub fn rewrites(func: &Function, cfg: &Cfg) -> FxHashSet<u32> {
+    let mut lines = FxHashSet::default();
+    for &block in &cfg.order {
+        let mut reads = FxHashMap::default();
+        for inst in func[block].insts.iter().map(|&inst| &func[inst]) {
+            let bytes = |access| (inst.args[0], access, inst.args.len() + inst.results.len());
+            match inst.op {
+                Op::Load(access) if access.order == Order::Plain => {
+                    _ = reads.insert(bytes(access), inst.line)
+                }
+                Op::Store(access) if access.order == Order::Plain => lines.extend(
+                    reads.remove(&bytes(access)).into_iter().flat_map(|read| [read, inst.line]),
+                ),
+                op if op.has_effect() => reads.clear(),
+                _ => {}
+            }
+        }
+    }
+    lines
 }
 
 /// The arguments and variables from which the kernel computes all the global addresses that it

@@ -2,19 +2,25 @@
 
 mod accesses;
 mod contention;
+mod fates;
 mod slots;
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::EntitySet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::accesses::Found;
+use self::fates::Fates;
 use super::Survey;
-use super::survey::{Action, Event, Extra, Scope, Site, Use};
-use crate::ir::{Block, Builder, Collective, Function, Hint, InstData, Op, Probe, Scalar, Space};
-use crate::ir::{Terminator, Value, Values};
-use crate::lanes::{reach, split_blocks};
+use super::survey::{Event, Exempt, Extra, Scope, Site, Use};
+use crate::ir::{
+    Block, Builder, Collective, Function, Hint, InstData, Op, Probe, Scalar, Skip, Space,
+};
+use crate::ir::{Special, Terminator, Value, Values};
+use crate::lanes::{reach, split_blocks, whole_barriers};
 use crate::passes::cfg::Cfg;
-use crate::passes::{dead, rewrite};
+use crate::passes::{loops, rewrite};
 use crate::runtime::names;
 
 /// What the front end said of each line.
@@ -24,6 +30,7 @@ type Hints = FxHashMap<u32, Hint>;
 pub fn run(func: &mut Function, survey: &mut Survey) {
     survey.local = slots::spread(func);
     split_blocks(func);
+    loops::run(func);
     let cfg = Cfg::new(func);
     let insts = || cfg.order.iter().flat_map(|&block| &func[block].insts).map(|&inst| &func[inst]);
     let hint = |inst: &InstData| match inst.op {
@@ -31,26 +38,26 @@ pub fn run(func: &mut Function, survey: &mut Survey) {
         _ => None,
     };
     let hints: Hints = insts().filter_map(hint).collect();
-    let releases = |inst: &InstData| match inst.op {
-        Op::Hint(hint) => hint.releases,
-        _ => routine_name(func, inst) == Some(names::MBARRIER_UPDATE),
-    };
     survey.written_through = contention::written_through(func, &cfg);
-    let epilogues = if survey.checks.sync { epilogues(func, &cfg) } else { Vec::new() };
+    let joins = if survey.checks.sync { joins(func, &cfg) } else { Vec::new() };
+    // Shapes cannot be told until local addresses say whose they are.
+    let has_locals =
+        insts().any(|inst| matches!(inst.op, Op::Slot(_) | Op::Special(Special::StackBase)));
     let mut prober = Prober {
-        acquires: survey.checks.race && insts().any(releases),
+        whole: if has_locals { EntitySet::new() } else { whole_barriers(func, &cfg) },
+        rewrites: contention::rewrites(func, &cfg),
         contended: contention::contended_blocks(func, &cfg, &hints),
-        used: dead::used_values(func),
+        fates: Fates::new(func, &cfg),
         numbers: FxHashMap::default(),
         hints,
         survey,
     };
     rewrite::each_inst(func, |b, inst| prober.surround(b, inst));
-    for (block, line) in epilogues {
-        let mut b = Builder { func, block, line };
-        prober.probe(&mut b, Event::Epilogue, &[]);
+    for (block, line) in joins {
+        prober.probe(&mut Builder { func, block, line }, Event::Join, &[]);
         func[block].insts.rotate_right(1);
     }
+    survey.trim_origins();
 }
 
 fn routine_name<'f>(func: &'f Function, inst: &InstData) -> Option<&'f str> {
@@ -62,41 +69,40 @@ fn routine_name<'f>(func: &'f Function, inst: &InstData) -> Option<&'f str> {
     }
 }
 
-/// The blocks with an [`Event::Epilogue`], and a line of each: where threads that have no barrier
-/// or collective ahead may come together, and then do more than exit.
-fn epilogues(func: &Function, cfg: &Cfg) -> Vec<(Block, u32)> {
+/// The blocks with an [`Event::Join`], and a line of each: where paths join that may have been
+/// through different meetings, and do more than exit. No thread comes to one twice.
+fn joins(func: &Function, cfg: &Cfg) -> Vec<(Block, u32)> {
     let insts = |block: Block| func[block].insts.iter().map(|&inst| &func[inst]);
     let blocks_with = |test: fn(Op) -> bool| {
         cfg.order.iter().copied().filter(move |&block| insts(block).any(|inst| test(inst.op)))
     };
-    let meetings = || blocks_with(|op| matches!(op, Op::Sync | Op::Warp(_)));
-    let (before, after) =
-        (reach::backward(cfg, meetings(), |_| false), reach::forward(func, meetings(), |_| false));
+    let meetings = blocks_with(|op| matches!(op, Op::Sync | Op::Warp(_)));
+    let meetings: BTreeSet<_> = meetings.map(|block| cfg.index(block)).collect();
     let works = reach::backward(cfg, blocks_with(Op::has_effect), |_| false);
-    let is_epilogue = |&block: &Block| {
-        let preds = cfg.preds(block);
-        let is_join = preds.len() > 1 && cfg.innermost(block).is_none();
-        after.contains(block)
-            && works.contains(block)
-            && !before.contains(block)
+    let is_join = |&block: &Block| {
+        let since = cfg.parent(block).map_or(0, |parent| cfg.index(parent) + 1);
+        works.contains(block)
+            && cfg.innermost(block).is_none()
             && !matches!(func[block].terminator, Terminator::Return(_))
-            && (is_join || preds.iter().any(|&pred| before.contains(pred)))
+            && !matches!(*cfg.preds(block), [only] if cfg.innermost(only).is_none())
+            && meetings.range(since..cfg.index(block)).next().is_some()
     };
     let with_line = |block| {
         let onward = cfg.order[cfg.index(block)..].iter().flat_map(|&block| insts(block));
         Some((block, onward.filter(|inst| inst.op.has_effect()).find(|inst| inst.line > 0)?.line))
     };
-    cfg.order.iter().copied().filter(is_epilogue).filter_map(with_line).collect()
+    cfg.order.iter().copied().filter(is_join).filter_map(with_line).collect()
 }
 
 struct Prober<'a> {
     survey: &'a mut Survey,
     numbers: FxHashMap<Site, u32>,
     hints: Hints,
-    /// Whether there is anything for a strong read to acquire.
-    acquires: bool,
+    /// The barriers that all the threads are sure to reach together.
+    whole: EntitySet<Block>,
     contended: EntitySet<Block>,
-    used: EntitySet<Value>,
+    rewrites: FxHashSet<u32>,
+    fates: Fates,
 }
 
 impl Prober<'_> {
@@ -107,7 +113,7 @@ impl Prober<'_> {
         let (checks, name) = (self.survey.checks, routine_name(b.func, inst).unwrap_or_default());
         let (meets, arrives) = (checks.race || checks.sync, name == "barrier.arrive");
         let frees = name == "free" || name.ends_with("Free");
-        let is_used = inst.results.iter().any(|&result| self.used.contains(result));
+        let is_used = inst.results.iter().any(|&result| self.fates.is_used(result));
         if checks.race && name == names::MBARRIER_UPDATE {
             self.probe(b, Event::Release(Scope::Block), &[]);
         }
@@ -119,6 +125,7 @@ impl Prober<'_> {
                 }
                 return Some(Values::new());
             }
+            Op::Sync if meets && self.whole.contains(b.block) => after.push((Event::PassAll, None)),
             Op::Sync if meets => {
                 self.probe(b, Event::Arrive { aligned: !hint.unaligned }, &[]);
                 after.push((Event::Pass, None));
@@ -136,7 +143,7 @@ impl Prober<'_> {
         }
 
         let accesses = if checks.memory || checks.uninit || checks.race {
-            accesses::of(b, inst, is_used)
+            accesses::of(b, inst, &self.fates)
         } else {
             Vec::new()
         };
@@ -147,9 +154,13 @@ impl Prober<'_> {
         }
         for Found { mut access, address, extra } in accesses {
             access.strong = (access.strong.is_some() || hint.strong).then_some(scope);
-            access.uncontended = !self.contended.contains(b.block);
+            access.exempt = match self.rewrites.contains(&inst.line) {
+                true => Exempt::Everywhere,
+                false if self.contended.contains(b.block) => Exempt::Nowhere,
+                false => Exempt::InShared,
+            };
             self.access(b, access, address, extra);
-            if self.acquires && access.strong.is_some() && access.reads() && is_used {
+            if checks.race && access.strong.is_some() && access.reads() && is_used {
                 let Use { space, size, .. } = access;
                 after.push((Event::Acquire { space, size }, Some(address)));
             }
@@ -168,29 +179,33 @@ impl Prober<'_> {
             return;
         }
         let may_race = checks.race && !is_private;
-        if matches!(access.extra, Extra::Values(_)) && !may_race {
+        // Values only serve to let off a write, and one that stands for a read too is never let off.
+        if matches!(access.extra, Extra::Values(_))
+            && (!may_race || access.exempt == Exempt::Everywhere)
+        {
             (access.extra, extra) = (Extra::Nothing, Values::new());
         }
-        let is_recorded = may_race
-            && (access.action != Action::Read
-                || access.space == Space::Shared && !access.uncontended);
-        let screen = (!is_recorded && access.extra != Extra::Size).then_some(access.align);
+        // Which global memory is written, only the launch tells.
+        let is_recorded =
+            may_race && (access.writes() || access.space == Space::Shared && access.may_race(true));
+        let is_screened = !is_recorded && access.extra != Extra::Size;
+        let skip = if is_screened { Skip::Screened(access.align) } else { Skip::Never };
         let site = self.site(b.line, Event::Access(access));
         extra.insert(0, address);
-        b.effect(Op::Probe(Probe { site, screen }), &extra);
+        b.effect(Op::Probe(Probe { site, skip }), &extra);
     }
 
     fn probe(&mut self, b: &mut Builder, event: Event, operands: &[Value]) {
         debug_assert!(operands.iter().all(|&operand| b.ty(operand).scalar != Scalar::Pred));
         let site = self.site(b.line, event);
-        b.effect(Op::Probe(Probe { site, screen: None }), operands);
+        let skip = if event == Event::PassAll { Skip::AfterFirst } else { Skip::Never };
+        b.effect(Op::Probe(Probe { site, skip }), operands);
     }
 
-    /// All the copies of an inlined instruction are one site.
-    fn site(&mut self, line: u32, event: Event) -> u32 {
+    fn site(&mut self, origin: u32, event: Event) -> u32 {
         let sites = &mut self.survey.sites;
-        *self.numbers.entry(Site { line, event }).or_insert_with(|| {
-            sites.push(Site { line, event });
+        *self.numbers.entry(Site { origin, event }).or_insert_with(|| {
+            sites.push(Site { origin, event });
             sites.len() as u32 - 1
         })
     }

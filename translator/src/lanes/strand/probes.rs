@@ -8,7 +8,9 @@ use cranelift_entity::EntityRef;
 
 use super::Strand;
 use crate::abi::{Context, Screen, Spacing};
-use crate::ir::{Access, Binary, Block, Cond, InstData, Op, Probe, Scalar, Space, Value, Values};
+use crate::ir::{
+    Access, Binary, Block, Cond, InstData, Op, Probe, Scalar, Skip, Space, Value, Values,
+};
 
 /// The widest stride at which a row that starts and ends in a screen is sure to lie in it.
 const MAX_STRIDE: u64 = 1 << 20;
@@ -27,7 +29,10 @@ struct Rows {
 impl Strand<'_> {
     pub(super) fn probe(&mut self, probe: Probe, inst: &InstData) -> Values {
         let Some(&operand) = inst.args.first() else {
-            return self.call_probe(probe, inst, &[], Spacing::EACH_LANE);
+            let is_due = (probe.skip == Skip::AfterFirst)
+                .then(|| self.b.compare_imm(Cond::Eq, self.first, 0));
+            let call = |this: &mut Self| this.call_probe(probe, inst, &[], Spacing::EACH_LANE);
+            return self.either(is_due, call, |_| Values::new());
         };
         let rows = self.by_row(operand);
         let each_lane = |this: &mut Self| {
@@ -42,10 +47,11 @@ impl Strand<'_> {
             ),
             None => each_lane(this),
         };
-        let passes = probe.screen.and_then(|align| match &rows {
+        let Skip::Screened(align) = probe.skip else { return call(self) };
+        let passes = match &rows {
             Some(rows) => self.screen_rows(probe.site, align, rows),
             None => Some(self.screen_lanes(probe.site, align, operand)),
-        });
+        };
         let Some(passes) = passes else { return call(self) };
         let seldom = |this: &mut Self| {
             let known = this.b.func.blocks.len();
