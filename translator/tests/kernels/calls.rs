@@ -45,7 +45,7 @@ fn calls_beyond_the_inlining_budget_become_subroutines() {
     let expected: Vec<u32> = (0..THREADS).map(sum).collect();
     let compiler = Engine::Compiler { backend: Backend::Cranelift, width: None, specialised: true };
     for engine in [Engine::Interpreter, compiler] {
-        let run = case.run(&case.build(engine).unwrap(), expected.len());
+        let run = case.run(case.build(engine).unwrap(), expected.len());
         assert_eq!((run.fault, &run.out), (None, &expected), "{engine}");
     }
 }

@@ -10,12 +10,15 @@
 //! One thread runs all the blocks, in turn, so a kernel that does not yield when it must hangs.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use rouge_ptx::{Module, VariableId};
+use rouge_ptx::{Error, FunctionId, Module, VariableId};
 use rouge_translator::abi::CONST_WINDOW;
+use rouge_translator::check::{Checks, Finding};
 use rouge_translator::front::{Home, Kernel, Program};
 use rouge_translator::runtime::{Code, Fault, Launch, Outcome, Params, Worker};
 
+use crate::checked::{Findings, inspect};
 use crate::engine::{Engine, dump};
 use crate::host::TestHost;
 
@@ -36,6 +39,7 @@ pub struct Run {
     pub out: Vec<u32>,
     pub printed: String,
     pub fault: Option<Fault>,
+    pub findings: Vec<Finding>,
 }
 
 /// Zeroed memory, aligned as `cudaMalloc` aligns it.
@@ -67,11 +71,23 @@ impl Buffer {
 impl Case {
     /// The error is the message that a user would see.
     pub fn new(text: &str) -> Result<Case, String> {
+        Case::translate(text, Program::translate)
+    }
+
+    /// The same, with every check.
+    pub fn checked(text: &str) -> Result<Case, String> {
+        Case::translate(text, |program, id| program.translate_checked(id, Checks::ALL))
+    }
+
+    fn translate(
+        text: &str,
+        translate: fn(&Program, FunctionId) -> Result<Kernel, Error>,
+    ) -> Result<Case, String> {
         dump("ptx", &text);
         let module = Module::parse(text).map_err(|error| error.to_string())?;
         let id = module.function("test").ok_or("there is no kernel `test`")?;
         let program = Program::new(module).map_err(|error| error.to_string())?;
-        let kernel = program.translate(id).map_err(|error| error.to_string())?;
+        let kernel = translate(&program, id).map_err(|error| error.to_string())?;
         let input = (1..=INPUT_WORDS as u32).map(scramble).collect();
         Ok(Case { text: text.into(), program, kernel, input })
     }
@@ -96,19 +112,24 @@ impl Case {
     }
 
     /// Runs the kernel with room for `words` in `out`.
-    pub fn run(&self, code: &Code, words: usize) -> Run {
+    pub fn run(&self, code: Code, words: usize) -> Run {
         let input: Vec<u8> = self.input.iter().flat_map(|word| word.to_le_bytes()).collect();
         let (mut out, mut input) = (Buffer::new(4 * words, &[]), Buffer::new(input.len(), &input));
-        let (mut constants, host) = (Buffer::new(CONST_WINDOW as usize, &[]), TestHost::default());
-        let (symbols, _globals) = self.load_variables(&mut constants);
+        let (mut constants, mut host) =
+            (Buffer::new(CONST_WINDOW as usize, &[]), TestHost::default());
+        let (symbols, mut globals) = self.load_variables(&mut constants);
+        let (code, findings) = (&Arc::new(code), Findings::default());
+        let arguments = [out.address(), input.address()].map(u64::to_le_bytes);
+        let buffers = [&mut out, &mut input, &mut constants].into_iter().chain(&mut globals);
+        let memory =
+            buffers.map(|it| it.address()..it.address() + (it.0.len() - Buffer::ALIGN) as u64);
+        host.inspection = inspect(code, (arguments.as_flattened(), &symbols), memory, &findings);
         let launch = Launch {
             grid: self.shape("grid"),
             block: self.shape("block"),
             dynamic_shared_size: self.numbers("shared").sum(),
             stack_size: STACK_SIZE,
-            params: &Params::new(
-                [out.address(), input.address()].map(u64::to_le_bytes).as_flattened(),
-            ),
+            params: &Params::new(arguments.as_flattened()),
             constants: constants.address(),
             symbols: &symbols,
             host: &host,
@@ -117,7 +138,9 @@ impl Case {
             || self.numbers("host sets").for_each(|word| out.write(4 * word as usize, &[1]));
         let fault = run_grid(code, &launch, set_flags).err();
         let out = out.bytes().as_chunks().0[..words].iter().map(|&word| u32::from_le_bytes(word));
-        Run { out: out.collect(), printed: host.printed.into_inner().unwrap(), fault }
+        host.inspection.iter().for_each(|inspection| inspection.finish());
+        let findings = findings.lock().unwrap().clone();
+        Run { out: out.collect(), printed: host.printed.into_inner().unwrap(), fault, findings }
     }
 
     /// Gives the address of each variable, and the memory that holds the global ones.

@@ -58,7 +58,7 @@ fn check_file(text: &str, engines: &[Engine]) -> Result<(), String> {
 }
 
 fn check_run(case: &Case, engine: Engine, expected: &[u32]) -> Result<(), String> {
-    let run = case.run(&case.build(engine)?, expected.len());
+    let run = case.run(case.build(engine)?, expected.len());
     let kind = run.fault.as_ref().map(|fault| format!("{:?}", fault.kind));
     if kind.as_deref() != case.directives("faults").next() {
         return Err(format!("its fault is {:?}", run.fault));

@@ -34,7 +34,7 @@ fn check_seeds<'a>(engines: impl Fn(u64) -> &'a [Engine]) {
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(text) = env::var("ROUGE_TEST_SEEDS") else { return DEFAULT_SEEDS };
     let number = |text: &str| text.parse().expect("ROUGE_TEST_SEEDS is a number or a range");
     match text.split_once("..") {
@@ -70,7 +70,7 @@ fn check_seed(seed: u64, engines: &[Engine]) -> Option<String> {
 fn compare(kernel: &Generated, engines: &[Engine]) -> Result<(), (Engine, String)> {
     let case = Case::new(&kernel.text).unwrap_or_else(|error| panic!("{error}"));
     let run = |engine| {
-        let run = case.run(&case.build(engine)?, kernel.words);
+        let run = case.run(case.build(engine)?, kernel.words);
         run.fault.map_or(Ok(run.out), |fault| Err(fault.message))
     };
     let expected = run(Engine::Interpreter).map_err(|problem| (Engine::Interpreter, problem))?;

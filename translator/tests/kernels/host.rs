@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rouge_translator::check::Inspection;
 use rouge_translator::ir::RoutineData;
 use rouge_translator::runtime::{Caller, Fault, FaultKind, Host};
 
@@ -13,6 +14,7 @@ const LARGEST_ALLOCATION: u64 = 1 << 20;
 pub struct TestHost {
     /// What `printf` and `assert` wrote.
     pub printed: Mutex<String>,
+    pub inspection: Option<Inspection>,
     heap: Mutex<Vec<(u64, Vec<u8>)>>,
     clock: AtomicU64,
 }
@@ -57,6 +59,10 @@ impl Host for TestHost {
         let halves = args.iter().map(|arg| (arg >> 32) + (arg & 0xffff_ffff));
         results[0] = halves.sum::<u64>() + u64::from(caller.tid[0]);
         Ok(())
+    }
+
+    fn inspection(&self) -> Option<&Inspection> {
+        self.inspection.as_ref()
     }
 
     fn envreg(&self, index: u32) -> u32 {

@@ -9,6 +9,7 @@
 
 mod calls;
 mod case;
+mod checked;
 mod engine;
 mod files;
 mod fuzz;

@@ -167,7 +167,8 @@ impl State {
             Event::ArriveCounted { waits } => {
                 meetings.arrive_counted(scene, told, party, waits);
                 if races {
-                    clock.release(history, warp, lanes, Scope::Block);
+                    // A warp arrives whole, so this speaks for its lanes that have exited too.
+                    clock.release(history, warp, u32::MAX, Scope::Block);
                     strand.by_operand(warp, lanes, |id, lanes| {
                         clock.post(history, warp, lanes, Mailbox::Barrier(id.into()))
                     });

@@ -57,9 +57,11 @@ fn collective(g: &mut Generator, scope: &Scope, mask: &str, reach: u32, style: u
             let mode = ["up", "down", "bfly", "idx"][usize::from(mode)];
             let segment = (32 - g.pick(&[32, 32, 16, 8]).min(reach)) << 8;
             let (by, bounds) = (g.operand(scope), segment | if mode == "up" { 0 } else { 31 });
+            // A butterfly may reach into an earlier segment.
+            emit!(g, "and.b32 %a, {by}, {};", if mode == "bfly" { reach - 1 } else { 31 });
             emit!(
                 g,
-                "shfl.sync.{mode}.b32 {to}|%p, {value}, {by}, {bounds}, {mask}; @!%p not.b32 {to}, {to};"
+                "shfl.sync.{mode}.b32 {to}|%p, {value}, %a, {bounds}, {mask}; @!%p not.b32 {to}, {to};"
             );
         }
         4 => {

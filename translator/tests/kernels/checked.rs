@@ -1,0 +1,74 @@
+//! Runs [generated kernels](crate::generate), which have no bugs, with every check. They must give
+//! what they give without, and no finding.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use rouge_translator::check::{Atlas, Finding, Inspection, Kind, Label, Observer, Region};
+use rouge_translator::runtime::Code;
+
+use crate::case::{Case, difference};
+use crate::engine::{Backend, Engine};
+use crate::fuzz::seeds;
+use crate::generate::generate;
+
+pub type Findings = Arc<Mutex<Vec<Finding>>>;
+
+struct TestObserver(Atlas, Findings);
+
+impl Observer for TestObserver {
+    fn atlas(&self) -> &Atlas {
+        &self.0
+    }
+
+    fn is_mapped(&self, _: u64) -> bool {
+        false
+    }
+
+    fn may_be_written(&self, _: u64) -> bool {
+        false
+    }
+
+    fn report(&self, finding: Finding) {
+        self.1.lock().unwrap().push(finding);
+    }
+
+    fn warn(&self, shortfall: &str) {
+        panic!("{shortfall}");
+    }
+}
+
+/// The inspection of a launch that may use `memory`, if its code is checked.
+pub fn inspect(
+    code: &Arc<Code>,
+    (arguments, symbols): (&[u8], &[u64]),
+    memory: impl Iterator<Item = Range<u64>>,
+    findings: &Findings,
+) -> Option<Inspection> {
+    let atlas = Atlas::default();
+    memory.for_each(|range| {
+        _ = atlas.insert(Region::new(range, Label { what: "buffer", name: None }))
+    });
+    Inspection::new(
+        code.clone(),
+        arguments,
+        symbols,
+        Box::new(TestObserver(atlas, findings.clone())),
+    )
+}
+
+/// Each seed takes its turn at one width and shape.
+#[test]
+fn seeds_with_checks() {
+    for (seed, &engine) in seeds().zip(Backend::Cranelift.engines().iter().cycle()) {
+        let kernel = generate(seed, &Default::default());
+        let run = |case: Case, engine| case.run(case.build(engine).unwrap(), kernel.words);
+        let plain = run(Case::new(&kernel.text).unwrap(), Engine::Interpreter);
+        let mut checked = run(Case::checked(&kernel.text).unwrap(), engine);
+        // A warp that has wholly exited is not ordered by a barrier with a count.
+        let may_race = kernel.text.contains("barrier.sync 1,") && kernel.text.contains("exit;");
+        checked.findings.retain(|finding| !(may_race && finding.kind == Kind::Race));
+        let problems = (checked.fault, checked.findings, difference(&plain.out, &checked.out));
+        assert_eq!(problems, (None, Vec::new(), None), "seed {seed}: {engine}");
+    }
+}
