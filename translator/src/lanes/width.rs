@@ -18,6 +18,8 @@ use crate::pipeline::Target;
 const MIN_WIDTH: u32 = 4;
 /// How many vectors may wait on the stack. A spill costs less than a stalled pipeline.
 const SPILLS: u32 = 32;
+/// The same with AVX2, where more made long chains of arithmetic a tenth slower.
+const SPILLS_AT_256_BITS: u32 = 16;
 /// The most arithmetic for each scattered element at which scalar code still wins.
 const WORK_PER_ELEMENT: usize = 4;
 /// The most rows in a strand, each of which costs scalar work.
@@ -110,9 +112,10 @@ fn best_width(region: &Region, block: Option<[u32; 3]>, target: &Target, size: u
     let widest = threads.min(row * MAX_ROWS).min(native * vectors);
 
     let pressure = pressure(func, &hot, &shapes);
+    let spills = if target.vector_bits == 256 { SPILLS_AT_256_BITS } else { SPILLS };
     let mut width = native;
     while width < widest
-        && pressure * (2 * width / native) <= target.registers + SPILLS
+        && pressure * (2 * width / native) <= target.registers + spills
         && size * (2 * width / native) as usize <= SIZE_BUDGET
     {
         width *= 2;
