@@ -100,15 +100,19 @@ impl Strand<'_> {
         let start = b.binary_imm(Binary::Sub, start, reach.min(0) as u64);
         // Rotated, a distance that is not aligned is larger than any number of slots.
         let turn = (scalar.bits() - align.trailing_zeros()) % scalar.bits();
-        let mut furthest = b.constant(scalar, 0);
-        for &first in &rows.firsts {
+        let slot = |&first: &Value| {
             let distance = b.binary(Binary::Sub, first, start);
-            let slot = b.binary_imm(Binary::RotateLeft, distance, turn.into());
-            furthest = b.binary(Binary::MaxU, furthest, slot);
-        }
-        let taken = reach.unsigned_abs() / u64::from(align);
-        let enough = b.binary_imm(Binary::MaxU, slots, taken);
-        let spare = b.binary_imm(Binary::Sub, enough, taken);
+            b.binary_imm(Binary::RotateLeft, distance, turn.into())
+        };
+        let firsts: Values = rows.firsts.iter().map(slot).collect();
+        let furthest = firsts.into_iter().reduce(|x, y| b.binary(Binary::MaxU, x, y))?;
+        let spare = match reach.unsigned_abs() / u64::from(align) {
+            0 => slots,
+            taken => {
+                let enough = b.binary_imm(Binary::MaxU, slots, taken);
+                b.binary_imm(Binary::Sub, enough, taken)
+            }
+        };
         let fits = b.compare(Cond::LtU, furthest, spare);
         self.all_of([rows.holds, Some(fits)])
     }
