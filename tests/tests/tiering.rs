@@ -154,5 +154,8 @@ fn warming_with_no_cache_is_an_error() {
     let rouge = Rouge::new();
     let mut command = rouge.cli(["cache", "warm"]);
     let output = command.arg(sample("vector_add")).env("ROUGE_CACHE_SIZE", "0").finishes();
-    assert!(!output.status.success() && output.stderr.contains("the cache is off"), "{output:?}");
+    assert!(
+        !output.status.success() && output.stderr.contains("ROUGE_CACHE_SIZE is 0"),
+        "{output:?}"
+    );
 }
