@@ -23,7 +23,7 @@ const PLANTED: [(&str, &str); 8] = [
         "race",
         "no_barrier no_second_barrier between_lanes between_half_warps between_blocks \
          different_values in_place reset_and_atomic narrow_atomic narrow_fence relaxed_flag \
-         two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess",
+         two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess simultaneous",
     ),
     ("barrier", "skipped_barrier barrier_in_branch different_barriers"),
     ("warp-mask", "not_in_mask mask_too_wide masks_differ"),
@@ -40,7 +40,7 @@ fn check(options: &[&str], arguments: &[&str]) -> (Rouge, Command) {
     let rouge = Rouge::new();
     let mut command = rouge.cli(["check"].iter().chain(options));
     command.arg("--").arg(bugs()).args(arguments).current_dir(root());
-    // With two, the blocks of a racy case might run at the very same moment.
+    // Whether `early_reset` is early depends on the order of its blocks.
     command.env("ROUGE_THREADS", "1");
     (rouge, command)
 }
@@ -108,8 +108,17 @@ fn one_run_finds_each_planted_bug_at_its_lines_and_nothing_else() {
 fn the_repaired_twins_have_no_finding() {
     let (_rouge, mut command) = check(&[], &["all", "fixed"]);
     let output = command.env("ROUGE_THREADS", "4").succeeds();
-    assert_eq!(output.stderr, "rouge: no errors in 45 kernels\n");
+    assert_eq!(output.stderr, "rouge: no errors in 46 kernels\n");
     assert!(output.stdout.lines().all(|line| line.ends_with("cudaSuccess")), "{}", output.stdout);
+}
+
+#[test]
+fn blocks_that_race_at_the_same_instant_are_caught() {
+    let (_rouge, mut command) = check(&["--json"], &["simultaneous", "bug"]);
+    let expected = [("race".into(), marked_lines()["simultaneous"].clone())].into();
+    for _ in 0..25 {
+        assert_eq!(errors(&command.env("ROUGE_THREADS", "2").finishes()), expected);
+    }
 }
 
 #[test]

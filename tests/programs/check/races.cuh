@@ -189,3 +189,9 @@ template <bool bug> __global__ void double_up(unsigned *total) {
         while (old != guess);
 }
 CASE(stale_guess) { TWIN(double_up)<<<bug ? 2 : 8, bug ? 1 : 64>>>(zeros<unsigned>(1)); }
+
+// The first touch of a large allocation's shadow holds both blocks up, and lets them go together.
+__global__ void bump(int *cells, int apart) {
+    cells[blockIdx.x * apart] += 1; //! simultaneous
+}
+CASE(simultaneous) { bump<<<2, 1>>>(zeros(1 << 21), !bug); }

@@ -12,7 +12,7 @@ use super::clock::{Clock, Horizon, Mailbox};
 use super::places::Target;
 use super::strand::Piece;
 use crate::abi::WARP;
-use crate::check::shadow::{Plane, Planes, Record, Records};
+use crate::check::shadow::{Plane, Planes, Record, Records, Turn};
 use crate::check::survey::{Action, Extra, Scope};
 use crate::check::{Kind, Step};
 
@@ -47,7 +47,7 @@ pub(super) fn check(
     let among = Planes::PLAIN_WRITES
         | if access.writes() { Planes::READS } else { 0 }
         | if trusts_strong { 0 } else { Planes::STRONG_WRITES };
-    let rivals = records.live(floor, among);
+    let mut turn = Turn::default();
     for (warp, _) in strand.warps() {
         clock.focus(&mut horizon, warp);
         let mut racer = Racer {
@@ -59,13 +59,18 @@ pub(super) fn check(
             horizon,
             stamp,
             among,
-            rivals,
+            rivals: records.live(floor, among),
             homes,
             beside: &[],
         };
         let own =
             u64::from(u32::MAX) << ((warp - strand.first / WARP) * WARP) >> (strand.first % WARP);
-        visit.pieces(lanes.only(own)).for_each(|piece| racer.run(piece));
+        visit.pieces(lanes.only(own)).for_each(|piece| {
+            if !target.is_shared && turn.move_to(piece.address) {
+                racer.rivals = records.live(floor, among);
+            }
+            racer.run(piece)
+        });
     }
 }
 
