@@ -160,7 +160,7 @@ template <bool bug> __global__ void split_barrier(int *out) {
 #pragma nv_diag_suppress static_var_with_dynamic_init
     __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
     __shared__ int tile[64];
-    if (threadIdx.x == 0)
+    if (threadIdx.x % 16 == 0)
         init(&barrier, 64);
     __syncthreads();
     tile[threadIdx.x] = 1; //! before_the_wait

@@ -47,9 +47,8 @@ pub fn of(b: &mut Builder, inst: &InstData, fates: &Fates) -> Vec<Found> {
         names::LOAD_128 => strong(Action::Read, 16),
         names::EXCHANGE_128 if !is_used => strong(Action::Write, 16),
         names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => strong(Action::Update, 16),
-        names::MBARRIER_INIT => {
-            vec![Found::new(Use::new(Space::Generic, Action::Write, 8), inst.args[0])]
-        }
+        // Several threads may set one up alike.
+        names::MBARRIER_INIT => strong(Action::Write, 8),
         names::MBARRIER_UPDATE => strong(Action::Update, 8),
         _ => Vec::new(),
     }
