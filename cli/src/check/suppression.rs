@@ -5,9 +5,11 @@ use std::path::Path;
 use std::str::FromStr;
 
 use rouge_device::check::Kind;
+use serde::Deserialize;
+use serde::de::{IntoDeserializer, value};
 
 use super::ledger::Entry;
-use crate::text::about;
+use crate::text::{about, printable};
 
 /// `KIND WHERE`: a kind or `*`, and then a part of a kernel's name, of a path, or of a `path:line`.
 #[derive(Clone, Debug)]
@@ -22,11 +24,9 @@ impl FromStr for Suppression {
     fn from_str(text: &str) -> Result<Suppression, String> {
         let (word, pattern) =
             text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-        let kind = Kind::ALL.into_iter().find(|kind| kind.to_string() == word);
-        if kind.is_none() && word != "*" {
-            let kinds = Kind::ALL.map(|kind| kind.to_string()).join(", ");
-            return Err(format!("`{}` must be * or one of: {kinds}", word.escape_debug()));
-        }
+        let kind = (word != "*").then(|| Kind::deserialize(word.into_deserializer())).transpose();
+        let kind =
+            kind.map_err(|error: value::Error| printable(format_args!("{error}, or `*`")))?;
         Ok(Suppression { kind, pattern: pattern.trim().into() })
     }
 }

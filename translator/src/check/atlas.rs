@@ -83,12 +83,9 @@ impl Region {
 
     /// What is worth remembering of it once it is freed.
     fn remains(&self) -> Region {
-        let bare = Region::new(self.range(), self.label.clone()).amid(self.surroundings.clone());
+        let bare =
+            Region::new(self.range.clone(), self.label.clone()).amid(self.surroundings.clone());
         Region { freed: true.into(), ..bare }
-    }
-
-    fn range(&self) -> Range<u64> {
-        self.range.clone()
     }
 }
 

@@ -57,22 +57,6 @@ pub struct Memory {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 10] = {
-        use Kind::*;
-        [
-            OutOfBounds,
-            UseAfterFree,
-            Misaligned,
-            HostPointer,
-            Uninitialized,
-            Race,
-            Barrier,
-            WarpMask,
-            Deadlock,
-            Leak,
-        ]
-    };
-
     /// Whether a correct program may have it.
     pub fn is_warning(self) -> bool {
         self == Kind::Leak

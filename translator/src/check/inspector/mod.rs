@@ -123,7 +123,7 @@ impl Inspector {
         site: u32,
         strand: &Strand,
     ) {
-        let scene = Scene::new(inspection, context);
+        let scene = Scene { inspection, context };
         let parties = || strand.warps().map(|(warp, lanes)| Party { site, warp, lanes });
         match inspection.survey.sites[site as usize].event {
             // SAFETY: the caller's promise.
@@ -138,7 +138,7 @@ impl Inspector {
     /// Hears that the block's threads wait for each other.
     pub fn note_deadlock(&mut self, inspection: &Inspection, context: &Context) {
         let State { meetings, told, .. } = &mut *self.0;
-        meetings.report_deadlock(Scene::new(inspection, context), told);
+        meetings.report_deadlock(Scene { inspection, context }, told);
     }
 }
 
@@ -198,12 +198,7 @@ impl State {
     }
 }
 
-impl<'a> Scene<'a> {
-    #[inline]
-    fn new(inspection: &'a Inspection, context: &'a Context) -> Scene<'a> {
-        Scene { inspection, context }
-    }
-
+impl Scene<'_> {
     /// What a thread of this block did at a site.
     fn step(&self, site: u32, thread: u32, action: impl Into<String>) -> Step {
         let [x, y, _] = self.context.ntid;

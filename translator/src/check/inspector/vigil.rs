@@ -98,7 +98,7 @@ impl Inspector {
         if !vigil.has_expired() {
             return false;
         }
-        let scene = Scene::new(inspection, context);
+        let scene = Scene { inspection, context };
         let (site, thread) = watch.poll.map_or((u32::MAX, 0), |(site, thread, _)| (site, thread));
         self.0.told.tell(scene, Kind::Deadlock, [u32::MAX; 2], || {
             let summary = format!("deadlock: all threads have polled in vain for {PATIENCE:?}");
