@@ -51,7 +51,7 @@ fn is_builtin(name: &str) -> bool {
 }
 
 /// Whether this is NVIDIA's library for device-side launches, whose place the runtime takes.
-fn is_device_runtime(module: &Module) -> bool {
+pub(crate) fn is_device_runtime(module: &Module) -> bool {
     module
         .function("__cudaCDP2LaunchDeviceV2")
         .is_some_and(|id| module[id].is_defined() && module[id].linkage == Linkage::Visible)

@@ -28,8 +28,8 @@ pub struct Wrapper {
 pub enum Image<'call> {
     /// PTX, a cubin or a fatbin.
     Whole(&'call [u8]),
-    /// The fatbins of a `-rdc=true` program, to be linked.
-    Objects(Vec<&'call [u8]>),
+    /// The fatbins of a `-rdc=true` program: the machine code that nvcc linked, and its inputs.
+    Objects { linked: &'call [u8], objects: Vec<&'call [u8]> },
 }
 
 impl Image<'_> {
@@ -43,7 +43,8 @@ impl Image<'_> {
             return bytes(wrapper.fatbin).map(Image::Whole);
         }
         let objects = wrapper.objects.unbounded().take_while(|object| !object.is_null());
-        objects.map(bytes).collect::<Result<_>>().map(Image::Objects)
+        let objects = objects.map(bytes).collect::<Result<_>>()?;
+        Ok(Image::Objects { linked: bytes(wrapper.fatbin).unwrap_or_default(), objects })
     }
 }
 
@@ -53,7 +54,7 @@ pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
     let parts = || {
         Ok(match Image::at(start)? {
             Image::Whole(image) => vec![image],
-            Image::Objects(objects) => objects,
+            Image::Objects { objects, .. } => objects,
         })
     };
     memory::probe(parts).map_err(|error| match error.status {
@@ -62,7 +63,7 @@ pub fn load(start: Array<u8>) -> Result<Arc<Library>> {
     })?;
     match Image::at(start)? {
         Image::Whole(image) => load_bytes(image),
-        Image::Objects(objects) => Library::load_objects(&objects),
+        Image::Objects { objects, .. } => Library::load_objects(&objects),
     }
 }
 

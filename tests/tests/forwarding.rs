@@ -50,6 +50,10 @@ fn c_program(name: &str) -> Program {
     Program::at(format!("tests/programs/forwarding/{name}")).flags(["-cudart=none"])
 }
 
+fn fatbin([flag, value]: [&str; 2]) -> PathBuf {
+    Program::text("__global__ void nothing() {}\n").flags(["-fatbin", flag, value]).build()
+}
+
 fn client() -> PathBuf {
     c_program("client.c").build()
 }
@@ -150,12 +154,37 @@ fn the_llvm_tier_hands_over_its_own_ptx_or_fails() {
 fn a_fatbin_is_compiled_only_if_it_has_no_code_for_the_gpu() {
     let machine = Machine::new();
     for (arch, compiled) in [("sm_80", true), ("sm_90", false), ("sm_100", false)] {
-        let source = Program::text("__global__ void nothing() {}\n");
-        let fatbin = source.flags(["-fatbin", "-arch", arch]).build();
-        let (printed, _) = machine.load("module", &fatbin);
+        let (printed, _) = machine.load("module", &fatbin(["-arch", arch]));
         assert_eq!(printed.contains("compiling a fatbin"), compiled, "{arch}: {printed}");
         assert_eq!(printed.contains("the original"), !compiled, "{arch}: {printed}");
     }
+}
+
+#[test]
+fn a_cubin_is_not_used_if_a_kernel_would_lose_by_it() {
+    let machine = Machine::new();
+    let compared = "driver: compiling PTX\ndriver: compiling the original\n";
+    for (name, loaded) in
+        [("heavy", "a cubin with 0 options, heavy"), ("heavy_costly", "the original")]
+    {
+        let ptx = machine.rouge.file("kernel.ptx", PTX.replace("nothing", name));
+        let loaded = format!("driver: module of {loaded}\n0\n");
+        assert_eq!(machine.load("module", &ptx).0, format!("{compared}{loaded}"));
+        assert_eq!(machine.load("module", &ptx).0, loaded);
+    }
+}
+
+#[test]
+fn objects_are_linked_only_if_their_program_has_no_code_for_the_gpu() {
+    let machine = Machine::new();
+    let load = |linked| {
+        let images = [fatbin(["-arch", "sm_80"]), fatbin(["-gencode", linked])];
+        machine.preload(client()).arg("objects").args(images).succeeds().stdout
+    };
+    let [old, native] = ["arch=compute_80,code=sm_80", "arch=compute_90,code=sm_90"];
+    assert!(load(old).ends_with("a fatbin\ndriver: module of a cubin with 0 options\n0\n"));
+    assert!(load(old).ends_with("cuInit\n0\ndriver: module of a cubin with 0 options\n0\n"));
+    assert!(load(native).ends_with("cuInit\n0\ndriver: module of the original\n0\n"));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Graphs and stream capture. Each program prints what its calls return and what its graphs compute.
-//! The expected output is an H100's, but for that of `unrecorded`, which is Rouge's own.
+//! The expected output is a real GPU's.
 
 use std::fs;
 
@@ -50,6 +50,6 @@ fn driver() {
 }
 
 #[test]
-fn unrecorded() {
-    transcript("unrecorded");
+fn ownership() {
+    transcript("ownership");
 }

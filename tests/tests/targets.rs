@@ -103,6 +103,13 @@ fn clang_accepts_the_llvm_ir() {
     }
 }
 
+#[track_caller]
+fn assemble(rouge: &Rouge, ptx: &str) {
+    let mut nvcc = Command::new(root().join("scripts/nvcc"));
+    nvcc.args(["-cubin", "-rdc=true", "-arch=sm_90", "-Xptxas=-O0"]).current_dir(rouge.home());
+    nvcc.arg(rouge.file("kernel.ptx", ptx)).succeeds();
+}
+
 /// Every kernel of the translator's own tests, unless it needs Rouge's runtime.
 #[test]
 fn nvidias_assembler_accepts_the_ptx() {
@@ -117,12 +124,41 @@ fn nvidias_assembler_accepts_the_ptx() {
             assert_refused(output, "has no instruction for");
             continue;
         }
-        let mut assemble = Command::new(root().join("scripts/nvcc"));
-        assemble.args(["-cubin", "-arch=sm_90", "-Xptxas=-O0"]).current_dir(rouge.home());
-        assemble.arg(rouge.file("kernel.ptx", output.stdout)).succeeds();
+        assemble(&rouge, &output.stdout);
         accepted += 1;
     }
     assert!(accepted >= 40, "{accepted}");
+}
+
+/// What leaves the kernel's own code: textures, launches from kernels, and the driver's functions.
+#[test]
+fn nvidias_assembler_accepts_calls_and_textures() {
+    if !has_llvm() {
+        return;
+    }
+    let rouge = Rouge::new();
+    for (program, instruction) in [
+        ("api/children", "__cudaCDP2LaunchDeviceV2"),
+        ("textures/sampling", "tex.grad.3d"),
+        ("textures/surfaces", "sust.b.a2d"),
+    ] {
+        let source = Program::at(format!("tests/programs/{program}.cu"));
+        let original = source.flags(["-ptx", "-rdc=true"]).build();
+        let ptx = rouge.cli(["compile", "--target=nvptx64"]).arg(original).succeeds().stdout;
+        assert!(ptx.contains(instruction), "{program}");
+        assemble(&rouge, &ptx);
+    }
+}
+
+#[test]
+fn instructions_of_old_ptx_get_the_modifiers_that_are_needed_now() {
+    let ptx = ".version 1.4\n.target sm_10\n.entry old(.param .u64 p) { .reg .f32 x; .reg .u64 a;
+               ld.param.u64 a, [p]; ld.global.f32 x, [a]; mad.f32 x, x, x, x; st.global.f32 [a], x; }";
+    if has_llvm() {
+        let rouge = Rouge::new();
+        let mut compile = rouge.cli(["compile", "--target=nvptx64"]);
+        assemble(&rouge, &compile.arg(rouge.file("old.ptx", ptx)).succeeds().stdout);
+    }
 }
 
 #[test]

@@ -102,7 +102,6 @@ impl Conditional {
         };
         Status::InvalidValue.unless((1..=most).contains(&count))?;
         let bodies: Arc<[_]> = (0..count).map(|_| Graph::new()).collect();
-        bodies.iter().for_each(|body| body.state.lock().is_body = true);
         let addresses = bodies.iter().map(|body| Arc::as_ptr(body).addr()).collect();
         Ok(Conditional { variable, kind, bodies, addresses })
     }

@@ -57,10 +57,7 @@ impl Instance {
         flags: InstanceFlags,
     ) -> Result<Arc<Instance>, Refusal<Flaw>> {
         capture::check_thread()?;
-        if graph.state.lock().is_body {
-            let cause = "the body of a conditional node cannot be instantiated by itself";
-            return Err(Status::NotSupported.because(cause).into());
-        }
+        graph.check_stands_alone()?;
         Status::InvalidValue
             .unless(!(flags.device_launch && (flags.auto_free || graph.nodes().is_empty())))?;
         let plan = Plan::of(graph, flags.device_launch)?;
@@ -128,6 +125,8 @@ impl Instance {
 
     /// Takes all its parameters from a graph of the same shape.
     pub fn update(&self, graph: &Graph) -> Result<(), Refusal<Mismatch>> {
+        let alone = Status::InvalidValue.unless(!graph.is_embedded());
+        alone.map_err(|error| Refusal::new(Mismatch::Other, None, error))?;
         let new = Plan::of(graph, self.flags.device_launch);
         let new = new.map_err(|it| Refusal::new(Mismatch::Other, it.node.as_ref(), it.error))?;
         let mut launches = self.launches.lock();

@@ -62,8 +62,6 @@ pub(super) struct State {
     pub(super) references: Vec<Reference>,
     /// Whether a node of another graph owns it.
     embedded: bool,
-    /// Whether that is a conditional node.
-    pub(super) is_body: bool,
     /// What the live instance holds, of a graph that may have only one.
     pub(super) instance: Weak<()>,
 }
@@ -171,8 +169,10 @@ impl Graph {
             let home = conditional.variable.graph.upgrade();
             Status::InvalidValue.unless(home.is_some_and(|home| home.holds(self)))?;
         }
-        Status::InvalidValue
-            .unless(operation.graphs().iter().all(|it| !it.is_embedded() && !it.holds(self)))
+        operation.graphs().iter().try_for_each(|graph| {
+            graph.check_stands_alone()?;
+            Status::InvalidValue.unless(!graph.holds(self))
+        })
     }
 
     /// Whether `other` is this graph, or is somewhere in it.
@@ -188,6 +188,14 @@ impl Graph {
     /// Whether a node of another graph owns it.
     pub fn is_embedded(&self) -> bool {
         self.state.lock().embedded
+    }
+
+    /// Refuses a child graph, or the body of a conditional node.
+    pub fn check_stands_alone(&self) -> Result {
+        if self.is_embedded() {
+            return Err(Status::NotSupported.because("the graph belongs to a node of another"));
+        }
+        Ok(())
     }
 
     pub fn nodes(&self) -> Vec<Arc<Node>> {

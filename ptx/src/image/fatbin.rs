@@ -81,13 +81,23 @@ pub(super) fn ptx(fatbin: &[u8], budget: &mut Budget) -> Result<Vec<String>> {
     Err(LoadError::NoPtx)
 }
 
-/// Whether it has PTX for a GPU, and nothing else that the GPU might take. Machine code runs on
-/// later GPUs of its own major version.
+/// Whether it has PTX for a GPU, and nothing else that the GPU might take.
 pub(super) fn needs_compiling(fatbin: &[u8], sm: usize) -> bool {
+    let entries = entries_for(fatbin, sm);
+    !entries.is_empty() && entries.iter().all(|entry| entry.kind == KIND_PTX)
+}
+
+/// Whether it has nothing that a GPU might take.
+pub(super) fn has_nothing_for(fatbin: &[u8], sm: usize) -> bool {
+    entries_for(fatbin, sm).is_empty()
+}
+
+/// Machine code runs on later GPUs of its own major version.
+fn entries_for(fatbin: &[u8], sm: usize) -> Vec<Entry<'_>> {
     let mut entries = entries(fatbin).unwrap_or_default();
     entries
         .retain(|entry| entry.sm <= sm && (entry.kind != KIND_CUBIN || entry.sm / 10 == sm / 10));
-    !entries.is_empty() && entries.iter().all(|entry| entry.kind == KIND_PTX)
+    entries
 }
 
 /// Whether this holds no code at all, as the one that nvcc links into every program does.

@@ -10,7 +10,7 @@ mod fatbin;
 use std::io::{self, Read};
 
 use self::budget::Budget;
-use crate::{Error, LinkError, Module, limits, link_partial};
+use crate::{Error, LinkError, Module, limits, link, link_partial};
 
 /// Why an image yields no module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,6 +98,16 @@ pub fn needs_compiling(image: &[u8], sm: u32) -> bool {
         Kind::Cubin => false,
         Kind::Text => has_version(image),
     }
+}
+
+/// The same for a `-rdc=true` program: what its device linker made, and the objects that went in.
+pub fn objects_need_compiling(linked: &[u8], objects: &[&[u8]], sm: u32) -> bool {
+    fatbin::has_nothing_for(linked, sm as usize) && objects.iter().any(|it| needs_compiling(it, sm))
+}
+
+/// Whether an object is NVIDIA's library for device-side launches, which linking leaves out.
+pub fn is_device_runtime(object: &[u8]) -> bool {
+    load(object).is_ok_and(|module| link::is_device_runtime(&module))
 }
 
 /// Whether some bytes have the directive that every PTX text has.

@@ -6,10 +6,10 @@
 
 use std::ffi::{CStr, c_char};
 
-use rouge_device::{Result, Status, catch_panic};
+use rouge_device::{Result, catch_panic};
 
-use super::cubins::{self, JitOptions};
-use super::{Code, SUCCESS, retarget};
+use super::linker::JitOptions;
+use super::{Code, SUCCESS, cubins, retarget};
 use crate::ffi::{Arg, Array, Entry, report};
 use crate::image::{self, Image};
 
@@ -130,17 +130,14 @@ impl Load {
         // What Rouge cannot read is for the driver to judge.
         let (Ok(image), Ok(jit)) = (image, self.jit.pairs()) else { return Ok(false) };
         let jit = JitOptions::of(jit);
-        if let Some(ptx) = retarget::ptx(&image)? {
-            let cubin = jit.and_then(|jit| cubins::cubin(&ptx, &jit));
+        if let Some(code) = retarget::image(&image, jit.as_ref())? {
             // SAFETY: as the caller promises.
-            let code = unsafe { self.load(cubin.as_ref().unwrap_or(&ptx)) };
-            let refusal = format!("the driver refused LLVM's PTX, with error {code}");
-            return (code == SUCCESS).then_some(true).ok_or(Status::InvalidPtx.because(refusal));
+            return match unsafe { self.load(&code) } {
+                SUCCESS => Ok(true),
+                code => Err(retarget::refusal(code)),
+            };
         }
-        let cubin = match image {
-            Image::Whole(bytes) => jit.and_then(|jit| cubins::cubin(bytes, &jit)),
-            Image::Objects(_) => None,
-        };
+        let cubin = jit.and_then(|jit| cubins::in_place_of(&image, &jit));
         // SAFETY: as the caller promises.
         Ok(cubin.is_some_and(|cubin| unsafe { self.load(&cubin) } == SUCCESS))
     }

@@ -11,7 +11,9 @@
 mod driver;
 mod cubins;
 mod launches;
+mod linker;
 mod loads;
+mod registers;
 mod retarget;
 mod timing;
 
@@ -32,6 +34,25 @@ const SUCCESS: Code = 0;
 
 fn check(code: Code) -> Option<()> {
     (code == SUCCESS).then_some(())
+}
+
+fn current_context() -> Option<usize> {
+    let mut context = 0;
+    // SAFETY: the pointer is to a handle.
+    check(unsafe { real!(cuCtxGetCurrent(&raw mut context)) })?;
+    Some(context).filter(|&context| context != 0)
+}
+
+/// While any thread captures a graph, Rouge's own calls to the driver could otherwise ruin that.
+fn unchecked_by_captures<T>(action: impl FnOnce() -> T) -> T {
+    const RELAXED: u32 = 2;
+    let mut mode = RELAXED;
+    // SAFETY: the pointer is to an integer.
+    let mut swap = || unsafe { real!(cuThreadExchangeStreamCaptureMode(&raw mut mode)) };
+    swap();
+    let result = action();
+    swap();
+    result
 }
 
 /// The driver that this process forwards to. The first answer stands. If the settings are bad there

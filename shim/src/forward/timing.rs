@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rouge_device::profile::{self, Executor, Note, Run};
 
-use super::{Code, SUCCESS, check};
+use super::{Code, SUCCESS, check, current_context, unchecked_by_captures};
 use crate::ffi::Entry;
 
 /// A `CUcontext`, `CUstream` or `CUevent`.
@@ -65,18 +65,6 @@ unsafe fn is_captured(stream: Handle) -> bool {
     let mut status = 0_u32;
     // SAFETY: as the caller promises.
     unsafe { real!(cuStreamIsCapturing(stream, &raw mut status)) != SUCCESS || status != 0 }
-}
-
-/// While any thread captures a graph, a question about an event would otherwise ruin that.
-fn unchecked_by_captures<T>(action: impl FnOnce() -> T) -> T {
-    const RELAXED: u32 = 2;
-    let mut mode = RELAXED;
-    // SAFETY: the pointer is to an integer.
-    let mut swap = || unsafe { real!(cuThreadExchangeStreamCaptureMode(&raw mut mode)) };
-    swap();
-    let result = action();
-    swap();
-    result
 }
 
 /// An event of Rouge's own. It must be dropped before its context goes.
@@ -193,13 +181,6 @@ impl Timeline {
             unchecked_by_captures(|| all.into_iter().filter_map(|it| self.read(it)).collect());
         self.pending.lock().extend(waiting);
     }
-}
-
-fn current_context() -> Option<Handle> {
-    let mut context = 0;
-    // SAFETY: the pointer is to a handle.
-    check(unsafe { real!(cuCtxGetCurrent(&raw mut context)) })?;
-    Some(context).filter(|&context| context != 0)
 }
 
 /// The handler comes later than the driver's and the runtime's, and so runs before them.

@@ -1,6 +1,7 @@
 // Uses the driver API as its first argument says, and prints each status.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <fatbinary_section.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ static void calls(void) {
 // Of these, a failed launch and a captured one never run, and the last does not end.
 static void launches(int destroys) {
     const char *odd = "\"odd\\\n\033[0m";
+    CALL(cuCtxPushCurrent_v2, 4096L);
     CALL(cuLaunchKernel, "_Z5saxpyPf", 2, 1, 1, 32, 1, 1, 0, 0L, NULL, NULL);
     CALL(cuLaunchKernel, "_Z5saxpyPf", 3, 1, 1, 32, 1, 1, 0, 8L, NULL, NULL);
     CALL(cuLaunchKernel, "_Z5saxpyPf", 0, 1, 1, 32, 1, 1, 0, 0L, NULL, NULL);
@@ -58,6 +60,14 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "verbose")) CALL(cuModuleLoadDataEx, &handle, image, 1, &verbose, &value);
     if (!strcmp(words[1], "library"))
         CALL(cuLibraryLoadData, &handle, image, NULL, NULL, 0, &preserved, &value, 1);
+    if (!strcmp(words[1], "objects")) {
+        // What `-rdc=true` registers: the linked machine code, and the objects that went in.
+        static char linked[1 << 20];
+        fread(linked, 1, sizeof linked, fopen(words[3], "rb"));
+        const char *objects[] = {image, NULL};
+        __fatBinC_Wrapper_t wrapper = {FATBINC_MAGIC, FATBINC_LINK_VERSION, (void *)linked, objects};
+        CALL(cuModuleLoadFatBinary, &handle, &wrapper);
+    }
     if (!strcmp(words[1], "looked-up"))
         printf("%d\n", ((int (*)())look_up("cuModuleLoadData", 0))(&handle, image));
     return 0;

@@ -1,11 +1,14 @@
 // A stand-in for NVIDIA's driver: one GPU of compute capability 9.0 that prints what it is asked.
-// Its "cubin" for an image is an ELF magic number, and a remark on what went in.
+// Its "cubin" for an image is an ELF magic number, and a remark on what went in. An image has one
+// kernel, which takes more registers if it is "heavy", and in a cubin more again if it is "costly".
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUCCESS = 0, INVALID_PTX = 218, NOT_READY = 600, NOT_SUPPORTED = 801 };
+enum { SUCCESS = 0, INVALID_CONTEXT = 201, INVALID_PTX = 218, NOT_READY = 600, NOT_SUPPORTED = 801 };
 static char cubin[64];
+static size_t current, contexts;
+static enum { GLOBAL, RELAXED = 2 } capture_mode;
 
 __attribute__((constructor)) static void announce(void) { puts("driver: opened"); }
 
@@ -27,20 +30,49 @@ int cuFuncGetName(const char **name, void *function) { return *name = function, 
 
 int cuModuleLoad(void **module, const char *path) { return load("module", module, path); }
 int cuModuleLoadData(void **module, const char *image) { return load("module", module, image); }
+int cuModuleLoadFatBinary(void **module, const char *image) { return load("module", module, image); }
 int cuModuleLoadDataEx(void **module, const char *image) { return load("module", module, image); }
 
+// Rouge gives no array of values when it only looks at a library.
 int cuLibraryLoadData(void **library, const char *image, int *jit_keys, void **jit_values,
                       unsigned jit_count, int *keys, void **values, unsigned count) {
-    return load(count ? "preserved library" : "library", library, image);
+    if (values) return load(count ? "preserved library" : "library", library, image);
+    int is_cubin = !strncmp(image, "\177ELF", 4);
+    if (!is_cubin) puts("driver: compiling the original");
+    size_t registers = strstr(image, "heavy") ? 41 : 9;
+    *library = (void *)(registers + (!is_cubin ? 0 : strstr(image, "costly") ? 8 : 7));
+    return SUCCESS;
+}
+
+// A library, and its kernel, is a number of registers.
+int cuLibraryGetKernelCount(unsigned *count, size_t library) { return *count = 1, SUCCESS; }
+int cuLibraryEnumerateKernels(size_t *kernels, unsigned count, size_t library) { return *kernels = library, SUCCESS; }
+int cuLibraryUnload(size_t library) { return capture_mode == RELAXED ? SUCCESS : puts("driver: a capture was spoiled"); }
+int cuKernelGetName(const char **name, size_t kernel) { return *name = "only", SUCCESS; }
+int cuKernelGetAttribute(int *value, int which, size_t kernel, int device) { return *value = kernel, SUCCESS; }
+
+int cuDevicePrimaryCtxRetain(size_t *context, int device) { return contexts++, *context = 4096, SUCCESS; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return contexts--, SUCCESS; }
+int cuCtxPushCurrent_v2(size_t context) { return current = context, SUCCESS; }
+int cuCtxPopCurrent_v2(size_t *context) { return *context = current, current = 0, SUCCESS; }
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int old = capture_mode;
+    return capture_mode = *mode, *mode = old, SUCCESS;
+}
+
+__attribute__((destructor)) static void count_contexts(void) {
+    if (current || contexts) puts("driver: a context was left");
 }
 
 int cuLinkCreate_v2(unsigned count, int *keys, void **values, void **link) {
     snprintf(cubin, sizeof cubin, "\177ELFa cubin with %u options", count);
-    return SUCCESS;
+    return current ? SUCCESS : INVALID_CONTEXT;
 }
 
 int cuLinkAddData_v2(void *link, int kind, const char *data) {
     printf("driver: compiling %s\n", kind == 1 ? "PTX" : "a fatbin");
+    if (strstr(data, "heavy")) strcat(cubin, strstr(data, "costly") ? ", heavy, costly" : ", heavy");
     return strstr(data, "nonsense") ? INVALID_PTX : SUCCESS;
 }
 
@@ -56,7 +88,7 @@ enum { CAPTURING_STREAM = 77 };
 static float submitted, done;
 static int events;
 
-int cuCtxGetCurrent(size_t *context) { return *context = 4096, SUCCESS; }
+int cuCtxGetCurrent(size_t *context) { return *context = current, SUCCESS; }
 int cuCtxGetDevice(int *device) { return *device = 0, SUCCESS; }
 int cuCtxSynchronize(void) { return done = submitted, SUCCESS; }
 int cuCtxDestroy_v2(size_t context) { return printf("driver: %d events left\n", events) < 0; }

@@ -44,8 +44,11 @@ def run_triton() -> object:
 
 def run_numba() -> object:
     """nvJitLink, and the driver through cuda-bindings."""
-    import numba.cuda
     import numpy
+
+    # numba-cuda 0.30 uses a name that numpy 2.5 dropped.
+    vars(numpy).setdefault("row_stack", numpy.vstack)
+    import numba.cuda
 
     @numba.cuda.jit
     def double(values):  # type: ignore[no-untyped-def]

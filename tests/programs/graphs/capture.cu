@@ -280,6 +280,19 @@ void external_events() {
     VALUE(time >= 0);
 }
 
+// What a captured copy reads back describes the same copy.
+void copy_read_back() {
+    int in[] = {1, 2, 3, 4}, *box = new_number(2);
+    cudaStream_t stream = capturing();
+    DO(cudaMemcpy2DAsync(box, 4, in, 8, 4, 2, cudaMemcpyHostToDevice, stream));
+    cudaMemcpy3DParms copy;
+    SHOW(cudaGraphMemcpyNodeGetParams(nodes_of(finish(stream))[0], &copy));
+    cudaGraph_t graph = new_graph();
+    cudaGraphNode_t node;
+    SHOW(cudaGraphAddMemcpyNode(&node, graph, nullptr, 0, &copy));
+    VALUE(run(graph, box + 1));
+}
+
 int main() {
     number = new_number();
     SCENE(fork_and_join);
@@ -292,4 +305,5 @@ int main() {
     SCENE(modes);
     SCENE(beginning_and_ending);
     SCENE(dependencies);
+    SCENE(copy_read_back);
 }

@@ -1,6 +1,6 @@
 // What the graph tests share. Each prints what happens, to be compared with its .expected file.
-// Those files are recordings of an H100 (driver 580, CUDA 13.0), less the lines of the probes that
-// docs/graphs.md lists as differences. Only unrecorded.expected is Rouge's own output.
+// Those files are recordings of an H100 or H200 (driver 580, CUDA 13.0), less the lines of the probes that
+// docs/graphs.md lists as differences.
 #pragma once
 #include <cstdio>
 #include <cstdlib>

@@ -41,6 +41,8 @@ pub(super) struct Lowering<'a> {
     pub spent: Spent,
     /// What each instruction's line stands for, if the kernel is to be checked.
     pub origins: Vec<Origin>,
+    /// For [`Kernel::cpu_only`].
+    pub cpu_only: Option<String>,
 }
 
 /// One copy of a function.
@@ -92,6 +94,7 @@ pub(super) fn translate(
         stack_top: None,
         spent: Spent::default(),
         origins: Vec::new(),
+        cpu_only: None,
     };
     lowering.add_frame(kernel);
     lowering.bind_kernel_params();
@@ -101,12 +104,13 @@ pub(super) fn translate(
         lowering.current += 1;
     }
     lowering.finish().map_err(|reason| function.error_at(function.position, reason))?;
-    let origins = lowering.origins;
+    let Lowering { origins, cpu_only, .. } = lowering;
     // NVIDIA's compiler fuses nothing in a debug build.
     if program.module().target.words.iter().any(|word| word == "debug") {
         contract::forbid(&mut func);
     }
-    Ok(Kernel { func, facts: plan.facts, survey: plan.survey.map(|it| Survey { origins, ..it }) })
+    let survey = plan.survey.map(|it| Survey { origins, ..it });
+    Ok(Kernel { func, facts: plan.facts, survey, cpu_only })
 }
 
 impl<'a> Lowering<'a> {

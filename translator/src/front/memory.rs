@@ -108,7 +108,7 @@ impl Lowering<'_> {
         let units = self.regroup(parts, size, unit);
         if let [low, high] = units[..] {
             let address = self.generic(pointer);
-            self.invoke(Op::Effect, names::EXCHANGE_128, &[address, low, high], &[Scalar::B64; 2]);
+            self.invoke(Op::Effect, names::STORE_128, &[address, low, high], &[]);
         } else {
             for (&value, index) in units.iter().zip(0..) {
                 self.b.store(pointer.plus(8 * index).volatile(unit), pointer.base, value);

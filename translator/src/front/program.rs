@@ -58,6 +58,8 @@ pub struct Kernel {
     pub facts: Facts,
     /// The start of its survey, if it is to be checked.
     pub survey: Option<Survey>,
+    /// Something in it that was given the answer of a device with no clusters and no sparse textures.
+    pub cpu_only: Option<String>,
 }
 
 /// What only translation finds out about a kernel, and a launch needs all the same.

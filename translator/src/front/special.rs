@@ -20,6 +20,12 @@ impl Lowering<'_> {
     pub fn special_as(&mut self, name: &str, ty: Type) -> Result<Value> {
         let value =
             self.special_register(name).ok_or_else(|| format!("`{name}` is not declared"))?;
+        if name.contains("cluster") {
+            if self.frames[0].function.tuning.required_cluster.is_some_and(|it| it != [1; 3]) {
+                return Err("Rouge does not support thread block clusters".into());
+            }
+            self.cpu_only = Some(name.into());
+        }
         let held = self.b.ty(value).scalar;
         match scalar(ty) {
             Scalar::Pred if held == Scalar::Pred => Ok(value),
@@ -65,9 +71,10 @@ impl Lowering<'_> {
             "%smid" => self.ask(names::SMID, Scalar::B32),
             "%nsmid" => self.ask(names::NSMID, Scalar::B32),
             "%gridid" => self.ask(names::GRIDID, Scalar::B64),
-            "%clock64" | "%globaltimer" => self.ask(names::CLOCK, Scalar::B64),
+            names::CLOCK | names::TIMER => self.ask(name, Scalar::B64),
             "%clock" | "%globaltimer_lo" | "%clock_hi" | "%globaltimer_hi" => {
-                let time = self.ask(names::CLOCK, Scalar::B64);
+                let whole = if name.starts_with("%clock") { names::CLOCK } else { names::TIMER };
+                let time = self.ask(whole, Scalar::B64);
                 self.regroup(&[time], 8, 4)[usize::from(name.ends_with("_hi"))]
             }
             "%dynamic_smem_size" => self.special(Special::DynamicSharedSize),

@@ -59,6 +59,9 @@ impl Lowering<'_> {
             texel = self.regroup(&texel, 2, 4);
         }
         let (destination, resident) = split_pair(destination);
+        if !matches!(resident, Operand::Sink) {
+            self.cpu_only = Some(format!("{name} with a predicate for residency"));
+        }
         let always = self.b.constant(Scalar::Pred, 1);
         self.write(resident, Type::Pred, always)?;
         self.write_parts(destination, lookup.output, Fit::Exact, &texel)

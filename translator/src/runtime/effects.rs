@@ -12,8 +12,10 @@ use crate::ir::RoutineData;
 
 /// The routines that stand for no function, each with `(arguments) -> results`.
 pub(crate) mod names {
-    /// `() -> b64`: nanoseconds.
+    /// `() -> b64`: cycles, which on a CPU are nanoseconds.
     pub const CLOCK: &str = "%clock64";
+    /// `() -> b64`: nanoseconds.
+    pub const TIMER: &str = "%globaltimer";
     /// `(index) -> b32`.
     pub const ENVREG: &str = "%envreg";
     /// `() -> b64`.
@@ -28,6 +30,8 @@ pub(crate) mod names {
     pub const COPY: &str = "cp.bytes";
     /// `(address) -> low, high`.
     pub const LOAD_128: &str = "ld.b128";
+    /// `(address, low, high) -> ()`.
+    pub const STORE_128: &str = "st.b128";
     /// `(address, low, high) -> the old low, high`.
     pub const EXCHANGE_128: &str = "atom.exch.b128";
     /// `(address, the expected low, high, the new low, high) -> the old low, high`.
@@ -88,14 +92,16 @@ pub(crate) fn check_external(name: &str, results: &[u64], params: &[u64]) -> Res
 
 pub(super) fn named(name: &str) -> Option<Effect> {
     Some(match name {
-        names::CLOCK => |request, out| give(out, request.host().nanoseconds()),
+        names::CLOCK | names::TIMER => |request, out| give(out, request.host().nanoseconds()),
         names::ENVREG => |request, out| give(out, request.host().envreg(request.args[0] as u32)),
         names::GRIDID => |request, out| give(out, request.host().grid_id()),
         names::CURRENT_GRAPH => |request, out| give(out, request.host().current_graph()),
         names::SMID => multiprocessor,
         names::NSMID => |request, out| give(out, request.host().multiprocessors()),
         names::COPY => copy,
-        names::LOAD_128 | names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => access_128,
+        names::LOAD_128 | names::STORE_128 | names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => {
+            access_128
+        }
         names::MBARRIER_INIT => mbarrier::init,
         names::MBARRIER_UPDATE => mbarrier::update,
         _ if is_device_function(name) => ask_host,
@@ -181,7 +187,7 @@ unsafe fn copy(request: &Request, _: &mut [u64]) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Loads, exchanges or compares and exchanges 16 bytes, as the number of arguments says. Few hosts
+/// Loads, replaces or compares and replaces 16 bytes, as the number of arguments says. Few hosts
 /// have such atomics, so these keep out of each other's way with locks.
 unsafe fn access_128(request: &Request, results: &mut [u64]) -> Result<(), Fault> {
     #[repr(align(64))]
@@ -203,6 +209,6 @@ unsafe fn access_128(request: &Request, results: &mut [u64]) -> Result<(), Fault
         // SAFETY: as above.
         halves.iter().zip(new).for_each(|(half, &value)| unsafe { half.write_volatile(value) });
     }
-    results.copy_from_slice(&old);
+    results.iter_mut().zip(old).for_each(|(result, half)| *result = half);
     Ok(())
 }

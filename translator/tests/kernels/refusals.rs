@@ -65,3 +65,13 @@ fn each_refusal_names_the_kernel_the_instruction_its_line_and_the_cause() {
         }
     }
 }
+
+#[test]
+fn a_kernel_that_declares_clusters_cannot_ask_about_its_own() {
+    let with_clusters = |size: u32| {
+        let entry = format!("out) .reqnctapercluster {size} {{");
+        Case::new(&kernel_with("mov.u32 %r, %cluster_ctarank;").replace("out) {", &entry)).err()
+    };
+    assert_eq!(with_clusters(1), None);
+    assert!(with_clusters(2).is_some_and(|error| error.contains("thread block clusters")));
+}

@@ -90,7 +90,7 @@ exports! {
     cuGraphBatchMemOpNodeSetParams => set::<Batch>,
     cuGraphExecBatchMemOpNodeSetParams => set_in_instance::<Batch>,
 
-    cuGraphAddChildGraphNode | cudaGraphAddChildGraphNode => adding!(child, graph_to_copy),
+    cuGraphAddChildGraphNode | cudaGraphAddChildGraphNode => adding!(new_child, graph_to_copy),
     cuGraphChildGraphNodeGetGraph | cudaGraphChildGraphNodeGetGraph => get_child,
     cuGraphExecChildGraphNodeSetParams | cudaGraphExecChildGraphNodeSetParams =>
         updating!(child, graph_to_copy),
@@ -185,6 +185,11 @@ impl Parameters for Batch {
 
 pub fn child(graph: Arc<Graph>) -> Result<Operation> {
     graph.duplicate().map(Operation::Child)
+}
+
+fn new_child(graph: Arc<Graph>) -> Result<Operation> {
+    graph.check_stands_alone()?;
+    child(graph)
 }
 
 fn get_child(node: Arc<Node>, out: Out<Handle<Graph>>) -> Result {

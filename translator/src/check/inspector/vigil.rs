@@ -82,8 +82,8 @@ impl Inspector {
             return false;
         }
         *looked = Instant::now();
-        let reads_clock =
-            inspection.code.layout().routines.iter().any(|it| it.name == names::CLOCK);
+        let mut routines = inspection.code.layout().routines.iter();
+        let reads_clock = routines.any(|it| matches!(&*it.name, names::CLOCK | names::TIMER));
         let waits_for_host = matches!(watch.poll, Some((.., Place::Global(address)))
             if inspection.observer.may_be_written(address));
         let is_stuck =

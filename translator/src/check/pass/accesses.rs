@@ -45,6 +45,7 @@ pub fn of(b: &mut Builder, inst: &InstData, fates: &Fates) -> Vec<Found> {
     match name {
         names::COPY => vec![bytes(Action::Read, inst.args[1]), bytes(Action::Write, inst.args[0])],
         names::LOAD_128 => strong(Action::Read, 16),
+        names::STORE_128 => strong(Action::Write, 16),
         names::EXCHANGE_128 if !is_used => strong(Action::Write, 16),
         names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => strong(Action::Update, 16),
         // Several threads may set one up alike.
@@ -61,7 +62,7 @@ pub fn write_of(func: &Function, inst: &InstData) -> Option<(Space, Value)> {
     }
     let address = match routine_name(func, inst)? {
         names::COPY | names::MBARRIER_INIT | names::MBARRIER_UPDATE => inst.args[0],
-        names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => inst.args[0],
+        names::STORE_128 | names::EXCHANGE_128 | names::COMPARE_EXCHANGE_128 => inst.args[0],
         name => footprint(name).filter(|footprint| footprint.writes).map(|_| inst.args[1])?,
     };
     Some((Space::Generic, address))

@@ -103,7 +103,7 @@ impl Form {
 }
 
 impl Lookup {
-    pub(super) fn gives_halves(&self) -> bool {
+    pub fn gives_halves(&self) -> bool {
         matches!(self.output, Type::F16 | Type::F16x2)
     }
 }

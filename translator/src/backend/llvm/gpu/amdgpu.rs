@@ -1,6 +1,6 @@
 //! AMD's GPUs, in waves of 32 lanes. Every computing instruction is expanded, as for a CPU.
 
-use super::{CONSTANT, Spelled, Vendor};
+use super::{CONSTANT, Spelled, Unit, Vendor};
 use crate::backend::llvm::body::Body;
 use crate::backend::llvm::syntax::{Operand, Ty, Writer};
 use crate::ir::{Atomic, Collective, InstData, Op, Special};
@@ -17,7 +17,13 @@ impl Vendor for Amdgpu {
         false
     }
 
-    fn inst(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled {
+    fn inst(
+        &self,
+        body: &mut Body,
+        _: Unit,
+        inst: &InstData,
+        pointer: Option<&Operand>,
+    ) -> Spelled {
         let args: Vec<_> = inst.args.iter().map(|&arg| body.int(arg)).collect();
         let w = &mut *body.w;
         let result = match inst.op {

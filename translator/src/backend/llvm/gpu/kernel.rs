@@ -1,25 +1,30 @@
 //! One kernel for a GPU: its signature, and the instructions that all vendors spell alike.
 
-use rouge_ptx::{FunctionId, Variable};
+use rouge_ptx::{FunctionId, Variable, VariableId};
 
 use super::windows::{Windows, has};
-use super::{CONSTANT, Gpu, Spelled, variable};
+use super::{CONSTANT, Gpu, Spelled, Unit, variable};
 use crate::abi::Status;
 use crate::backend::Error;
 use crate::backend::llvm::body::{Body, Dialect};
 use crate::backend::llvm::syntax::{Operand, Ty, Writer, list};
-use crate::front::{Program, RESERVED_AREAS};
-use crate::ir::{Access, Atomic, Function, InstData, Op, Order, Space, Special};
+use crate::front::RESERVED_AREAS;
+use crate::ir::{Access, Atomic, Function, InstData, Op, Order, Space, Special, Value};
 
-pub fn define(w: &mut Writer, gpu: Gpu, program: &Program, id: FunctionId) -> Result<(), Error> {
+pub fn define(w: &mut Writer, unit: Unit, id: FunctionId) -> Result<(), Error> {
+    let Unit { gpu, program, .. } = unit;
     let kernel = program.translate(id).map_err(|error| Error::Refused(error.to_string()))?;
     let (func, source) = (gpu.lower(&kernel), &program.module()[id]);
     if gpu != Gpu::Nvptx && RESERVED_AREAS.iter().any(|&at| has(&func, Op::Const(at.into()))) {
         return Err(refusal(&func, "%reserved_smem_offset"));
     }
+    if let (Gpu::Nvptx, Some(what)) = (gpu, &kernel.cpu_only) {
+        return Err(refusal(&func, what));
+    }
     let params = open(w, gpu, source);
+    gpu.vendor().begin(w, program.module());
     let windows = Windows::allocate(w, gpu, program, &func, kernel.facts, source, &params);
-    Body::new(&func, w, 1).write(&mut Thread { gpu, program, windows })?;
+    Body::new(&func, w, 1).write(&mut Thread { unit, windows })?;
     w.text += "}\n\n";
     Ok(())
 }
@@ -38,8 +43,25 @@ pub fn define_trap(w: &mut Writer, gpu: Gpu, source: &rouge_ptx::Function) {
     w.text += "}\n\n";
 }
 
-/// Starts a kernel's definition. Each parameter is a number, or else points to its bytes.
+/// A kernel's address. One that is no part of the unit is declared.
+pub fn address(w: &mut Writer, unit: Unit, id: FunctionId) -> Operand {
+    let source = &unit.program.module()[id];
+    if !unit.kernels.contains(&id) {
+        w.declarations.insert(format!("declare {}", signature(unit.gpu, source).0));
+    }
+    w.cast("ptrtoint", &Ty::POINTER.named(format!("@\"{}\"", source.name)), Ty::I64)
+}
+
+/// Starts a kernel's definition, and gives its parameters.
 fn open(w: &mut Writer, gpu: Gpu, source: &rouge_ptx::Function) -> Vec<Operand> {
+    let (signature, params) = signature(gpu, source);
+    w.text += &format!("define {signature} {{\n");
+    w.start_block("start".into());
+    params
+}
+
+/// Each parameter is a number, or else points to its bytes.
+fn signature(gpu: Gpu, source: &rouge_ptx::Function) -> (String, Vec<Operand>) {
     let (convention, pointer, passing) = match gpu {
         Gpu::Nvptx => ("ptx_kernel", Ty::POINTER, "byval"),
         Gpu::Amdgpu => ("amdgpu_kernel", Ty::pointer(CONSTANT), "byref"),
@@ -53,10 +75,7 @@ fn open(w: &mut Writer, gpu: Gpu, source: &rouge_ptx::Function) -> Vec<Operand> 
         (format!("{} {how}{}", param.ty, param.name), param)
     };
     let (declarations, params): (Vec<_>, _) = source.params.iter().enumerate().map(param).unzip();
-    w.text +=
-        &format!("define {convention} void @\"{}\"({}) #0 {{\n", source.name, list(declarations));
-    w.start_block("start".into());
-    params
+    (format!("{convention} void @\"{}\"({}) #0", source.name, list(declarations)), params)
 }
 
 fn leave(w: &mut Writer, status: Status) {
@@ -67,14 +86,16 @@ fn leave(w: &mut Writer, status: Status) {
 }
 
 struct Thread<'a> {
-    gpu: Gpu,
-    program: &'a Program,
+    unit: Unit<'a>,
     windows: Windows<'a>,
 }
 
 impl Dialect for Thread<'_> {
     fn inst(&mut self, body: &mut Body, inst: &InstData) -> Result<Vec<Operand>, Error> {
         let spelled = match inst.op.access() {
+            Some(_) if self.is_reference(body.func, inst.args[0]) => {
+                Some(vec![body.int(inst.args[0])])
+            }
             Some(access) => self.access(body, inst, access),
             None => self.other(body, inst),
         };
@@ -90,6 +111,17 @@ impl Dialect for Thread<'_> {
 }
 
 impl Thread<'_> {
+    fn spell(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled {
+        self.unit.gpu.vendor().inst(body, self.unit, inst, pointer)
+    }
+
+    /// Whether this is the address of a texture's or a surface's reference, which thread IR takes
+    /// only to load the handle. On a GPU there is no such memory, and the name gives the handle.
+    fn is_reference(&self, func: &Function, address: Value) -> bool {
+        matches!(func.expr(address), Some((Op::Symbol(index), _))
+            if self.unit.program.module()[VariableId(index)].ty.is_opaque())
+    }
+
     /// Thread IR does not say how strongly an access is ordered, so fences make it the strongest.
     fn access(&self, body: &mut Body, inst: &InstData, access: Access) -> Spelled {
         let pointer = self.windows.pointer(body, access, inst.args[0]);
@@ -97,14 +129,12 @@ impl Thread<'_> {
             && matches!(access.space, Space::Generic | Space::Global | Space::Shared);
         let fence = |body: &mut Body, wanted: bool| {
             if is_ordered && wanted {
-                self.gpu.vendor().fence(body.w, access.space == Space::Shared);
+                self.unit.gpu.vendor().fence(body.w, access.space == Space::Shared);
             }
         };
         fence(body, !matches!(inst.op, Op::Load(_)));
         let results = match inst.op {
-            Op::Atomic(Atomic::Combine { .. }, _) => {
-                self.gpu.vendor().inst(body, inst, Some(&pointer))?
-            }
+            Op::Atomic(Atomic::Combine { .. }, _) => self.spell(body, inst, Some(&pointer))?,
             Op::Atomic(op, _) => {
                 vec![body.atomic(op, &pointer, access.bytes, &inst.args[1..], "monotonic")]
             }
@@ -116,8 +146,8 @@ impl Thread<'_> {
 
     fn other(&self, body: &mut Body, inst: &InstData) -> Spelled {
         let result = match inst.op {
-            Op::Symbol(index) => {
-                let own = variable(self.program, rouge_ptx::VariableId(index));
+            Op::Symbol(index) if !self.is_reference(body.func, inst.results[0]) => {
+                let own = variable(self.unit.program, VariableId(index));
                 let generic = body.w.cast("addrspacecast", &own, Ty::POINTER);
                 body.w.cast("ptrtoint", &generic, Ty::I64)
             }
@@ -128,7 +158,7 @@ impl Thread<'_> {
             Op::ToGeneric(space) => self.windows.to_generic(body, space, inst.args[0]),
             Op::FromGeneric(space) => self.windows.offset_of(body, space, inst.args[0]),
             Op::InSpace(space) => self.windows.contains(body, space, inst.args[0]),
-            _ => return self.gpu.vendor().inst(body, inst, None),
+            _ => return self.spell(body, inst, None),
         };
         Some(vec![result])
     }
@@ -136,7 +166,7 @@ impl Thread<'_> {
     fn thread_index(&self, body: &mut Body, inst: &InstData) -> Option<Operand> {
         let read = |body: &mut Body, special| {
             let inst = InstData { op: Op::Special(special), ..inst.clone() };
-            self.gpu.vendor().inst(body, &inst, None)?.pop()
+            self.spell(body, &inst, None)?.pop()
         };
         let mut index = read(body, Special::Tid(2))?;
         for axis in [1, 0] {

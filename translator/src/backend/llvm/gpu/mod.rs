@@ -9,7 +9,7 @@ mod nvptx;
 mod windows;
 
 use rouge_llvm::{Job, Output};
-use rouge_ptx::{FunctionId, VariableId};
+use rouge_ptx::{FunctionId, Module, VariableId};
 
 use super::body::Body;
 use super::syntax::{Operand, Ty, Writer};
@@ -41,8 +41,17 @@ trait Vendor {
     /// Whether it spells this form itself, rather than the arithmetic that the form stands for.
     fn keeps(&self, form: &str) -> bool;
 
+    /// Spells what every kernel of a module starts with.
+    fn begin(&self, _: &mut Writer, _: &Module) {}
+
     /// Spells an instruction that [`kernel`] does not. `pointer` is the address of an access.
-    fn inst(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled;
+    fn inst(
+        &self,
+        body: &mut Body,
+        unit: Unit,
+        inst: &InstData,
+        pointer: Option<&Operand>,
+    ) -> Spelled;
 
     /// Orders this thread's accesses as its block sees them, or as the whole device does.
     fn fence(&self, w: &mut Writer, within_block: bool);
@@ -50,6 +59,14 @@ trait Vendor {
 
 /// An instruction's results, or none if there is no way to spell it.
 type Spelled = Option<Vec<Operand>>;
+
+/// The kernels of a program that are translated together, and what for.
+#[derive(Clone, Copy)]
+struct Unit<'a> {
+    gpu: Gpu,
+    program: &'a Program,
+    kernels: &'a [FunctionId],
+}
 
 /// A module for LLVM to compile.
 pub struct GpuModule {
@@ -101,11 +118,15 @@ impl Gpu {
     ) -> Result<GpuModule, Error> {
         let (mut w, mut refusals) = (Writer::default(), Vec::new());
         for (id, home) in variables::defined(program) {
-            define_variable(&mut w, program, id, home)?;
+            match &program.module()[id] {
+                source if !source.ty.is_opaque() => define_variable(&mut w, program, id, home)?,
+                source if self == Gpu::Nvptx => nvptx::define_reference(&mut w, source),
+                _ => {}
+            }
         }
         for &id in kernels {
             let before = w.text.len();
-            if let Err(refusal) = kernel::define(&mut w, self, program, id) {
+            if let Err(refusal) = kernel::define(&mut w, Unit { gpu: self, program, kernels }, id) {
                 w.text.truncate(before);
                 kernel::define_trap(&mut w, self, &program.module()[id]);
                 refusals.push(refusal);

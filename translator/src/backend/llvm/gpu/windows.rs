@@ -1,8 +1,8 @@
 //! Gives thread IR's windows their places in a GPU's memory.
 //!
-//! Shared and local memory are one array each. The parameters are copied into an array too, which
-//! LLVM removes unless it is indexed. The constant variables must keep their names, so that the
-//! host can write them; an offset in the constant bank is first matched to its variable.
+//! Shared and local memory are one array each. On AMD's GPUs the parameters are copied into an array
+//! too, which LLVM removes unless it is indexed. The constant variables must keep their names, so
+//! that the host can write them; an offset in the constant bank is first matched to its variable.
 
 use std::ops::Range;
 
@@ -57,7 +57,10 @@ impl<'a> Windows<'a> {
             base..base + if has(func, Op::Special(Special::StackBase)) { STACK_SIZE } else { 0 };
         let align = func.slots.values().fold(ALIGN, |most, slot| most.max(slot.align.into()));
         let local = private_array(w, gpu, stack.end, align);
-        let params = copy_params(w, gpu, source, args);
+        let params = match gpu {
+            Gpu::Nvptx if !args.is_empty() => nvptx::parameters(w, source),
+            _ => copy_params(w, gpu, source, args),
+        };
         let shared = shared_pieces(w, gpu, program, func, facts.shared_size.into());
         Windows { gpu, program, shared, local, params, slots, stack }
     }
@@ -174,6 +177,9 @@ fn shared_pieces(
 }
 
 fn generic_address(w: &mut Writer, pointer: &Operand) -> Operand {
+    if pointer.ty == nvptx::PARAMETER_POINTER {
+        return nvptx::generic_parameter(w, pointer);
+    }
     let generic = w.cast("addrspacecast", pointer, Ty::POINTER);
     w.cast("ptrtoint", &generic, Ty::I64)
 }

@@ -43,3 +43,13 @@ pub fn assemble(
 pub fn operands(first: usize, count: usize) -> String {
     list((first..first + count).map(|at| format!("${at}")))
 }
+
+/// A name of the program's, as it is written in inline PTX.
+pub fn escape(name: &str) -> String {
+    name.replace('$', "$$")
+}
+
+/// Puts a line of PTX at the top of the module.
+pub fn declare(w: &mut Writer, line: &str) {
+    w.declarations.insert(format!("module asm \"{line}\""));
+}

@@ -3,19 +3,26 @@
 //! An instruction on floats goes back out as inline PTX under its own name, so that it gives the
 //! hardware's bits and LLVM can neither fold nor fuse it. Integer arithmetic is left to LLVM.
 
+mod calls;
 mod inline;
 mod matrix;
 mod module;
+mod texture;
 mod updates;
+
+use rouge_ptx::{Module, VariableId};
 
 use self::inline::{assemble, operands};
 pub use self::module::{annotations, restore_header};
-use super::{SHARED, Spelled, Vendor};
+pub use self::texture::define_reference;
+use super::{SHARED, Spelled, Unit, Vendor};
 use crate::backend::llvm::body::Body;
 use crate::backend::llvm::syntax::{Operand, Ty, Writer};
 use crate::ir::{Atomic, Collective, Function, InstData, Op, Space, Special};
 use crate::isa::Form;
 use crate::runtime::{BARRIERS, names};
+
+pub const PARAMETER_POINTER: Ty = Ty::pointer(101);
 
 pub struct Nvptx;
 
@@ -26,7 +33,20 @@ impl Vendor for Nvptx {
         !form.starts_with("selp") && form.split('.').any(is_float)
     }
 
-    fn inst(&self, body: &mut Body, inst: &InstData, pointer: Option<&Operand>) -> Spelled {
+    /// Thread IR drops `griddepcontrol`, so a kernel that is launched early must wait at once.
+    fn begin(&self, w: &mut Writer, module: &Module) {
+        if module.target.sm >= 90 {
+            assemble(w, "griddepcontrol.wait;", &[], &[], true);
+        }
+    }
+
+    fn inst(
+        &self,
+        body: &mut Body,
+        unit: Unit,
+        inst: &InstData,
+        pointer: Option<&Operand>,
+    ) -> Spelled {
         let func = body.func;
         let mut args: Vec<_> = inst.args.iter().map(|&arg| body.int(arg)).collect();
         let results: Vec<_> = inst.results.iter().map(|&result| body.int_type(result)).collect();
@@ -43,7 +63,20 @@ impl Vendor for Nvptx {
                     &args[1],
                 )]);
             }
-            Op::Effect(routine) => return effect(w, name(routine), &args, &results),
+            Op::Effect(routine) => {
+                let name = name(routine);
+                return effect(w, name, &args, &results).or_else(|| {
+                    let mut results = texture::access(w, name, &args, &results)
+                        .or_else(|| calls::call(w, unit, name, &args))?;
+                    // Their last result means failure, which a GPU deals with itself.
+                    results.push(Ty::I1.constant(0));
+                    Some(results)
+                });
+            }
+            Op::Symbol(reference) => {
+                let name = &unit.program.module()[VariableId(reference)].name;
+                format!("mov.u64 $0, {};", inline::escape(name))
+            }
             Op::Special(special) => {
                 return Some(assemble(
                     w,
@@ -91,6 +124,20 @@ pub fn reserved_shared(w: &mut Writer, index: usize) -> Operand {
     w.cast("inttoptr", &offset[0], Ty::pointer(SHARED))
 }
 
+/// The start of a kernel's parameters, which lie together as they do in thread IR. LLVM must not
+/// see the first one being indexed, or it would copy that to the stack.
+pub fn parameters(w: &mut Writer, kernel: &rouge_ptx::Function) -> Operand {
+    let text = format!("mov.u64 $0, {}_param_0;", inline::escape(&kernel.name));
+    let start = assemble(w, &text, &[Ty::I64], &[], false);
+    w.cast("inttoptr", &start[0], PARAMETER_POINTER)
+}
+
+/// The generic address of a [`PARAMETER_POINTER`], which not every LLVM can take.
+pub fn generic_parameter(w: &mut Writer, pointer: &Operand) -> Operand {
+    let offset = w.cast("ptrtoint", pointer, Ty::I64);
+    assemble(w, "cvta.param.u64 $0, $1;", &[Ty::I64], &[offset], false).remove(0)
+}
+
 /// A computing instruction. Its registers have their PTX sizes, and no fewer than 16 bits.
 fn compute(w: &mut Writer, name: &str, args: &[Operand]) -> Spelled {
     let form = Form::decode(name).ok()?;
@@ -121,7 +168,7 @@ fn compute(w: &mut Writer, name: &str, args: &[Operand]) -> Spelled {
 fn explicitly_rounded(mnemonic: &str) -> String {
     let is_rounded = mnemonic.split('.').any(|word| ["rn", "rz", "rm", "rp"].contains(&word));
     match mnemonic.split_once('.') {
-        Some((opcode @ ("add" | "sub" | "mul"), rest)) if !is_rounded => {
+        Some((opcode @ ("add" | "sub" | "mul" | "mad"), rest)) if !is_rounded => {
             format!("{opcode}.rn.{rest}")
         }
         _ => mnemonic.into(),
@@ -159,19 +206,19 @@ fn combine(
 
 fn effect(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Spelled {
     let text = match name {
-        names::CLOCK | names::GRIDID | names::SMID | names::NSMID => {
+        names::CLOCK
+        | names::TIMER
+        | names::GRIDID
+        | names::CURRENT_GRAPH
+        | names::SMID
+        | names::NSMID => {
             format!("mov.u{} $0, {name};", results[0].bits())
         }
         names::ENVREG => format!("mov.u32 $0, {name}{};", args[0].name),
         names::LOAD_128 => "ld.volatile.v2.b64 {$0, $1}, [$2]; fence.acq_rel.gpu;".into(),
-        names::EXCHANGE_128 => "{ .reg .b128 x; mov.b128 x, {$3, $4}; fence.acq_rel.gpu; \
-             atom.exch.b128 x, [$2], x; mov.b128 {$0, $1}, x; }"
-            .into(),
-        names::COMPARE_EXCHANGE_128 => {
-            "{ .reg .b128 x, y; mov.b128 x, {$3, $4}; mov.b128 y, {$5, $6}; \
-             fence.acq_rel.gpu; atom.cas.b128 x, [$2], x, y; mov.b128 {$0, $1}, x; }"
-                .into()
-        }
+        names::STORE_128 => "fence.acq_rel.gpu; st.volatile.v2.b64 [$0], {$1, $2};".into(),
+        names::EXCHANGE_128 => updates::exchange_128(false),
+        names::COMPARE_EXCHANGE_128 => updates::exchange_128(true),
         names::MBARRIER_INIT => updates::mbarrier_init(),
         names::MBARRIER_UPDATE => updates::mbarrier_update(),
         names::COPY => {
@@ -180,22 +227,9 @@ fn effect(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Spell
             w.call_void(&name, &[&to, &from, &args[2], &Ty::I1.constant(0)]);
             return Some(Vec::new());
         }
-        "vprintf" | "malloc" | "free" | "__assertfail" => {
-            return Some(call_driver(w, name, args, results));
-        }
         _ => return None,
     };
     Some(assemble(w, &text, results, args, true))
-}
-
-/// Calls a function that the driver provides. The last result, which means failure, is never true.
-fn call_driver(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Vec<Operand> {
-    let (args, succeeded) = (Vec::from_iter(args), Ty::I1.constant(0));
-    if let [ty, _] = *results {
-        return vec![w.call(ty, name, &args), succeeded];
-    }
-    w.call_void(name, &args);
-    vec![succeeded]
 }
 
 fn register(special: Special) -> Option<String> {

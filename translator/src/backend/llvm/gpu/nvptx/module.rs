@@ -21,6 +21,15 @@ pub fn annotations(program: &Program, kernels: &[FunctionId]) -> String {
             let axes = shape.into_iter().flatten().zip('x'..);
             notes.extend(axes.map(|(size, axis)| (symbol.clone(), format!("{bound}{axis}"), size)));
         }
+        let limits = [
+            ("minctasm", kernel.tuning.min_blocks_per_sm),
+            ("maxnreg", kernel.tuning.max_registers),
+        ];
+        notes.extend(
+            limits
+                .into_iter()
+                .filter_map(|(key, value)| Some((symbol.clone(), key.into(), value?))),
+        );
     }
     let define = |(id, (what, key, value)): (usize, &(Operand, String, u32))| {
         format!("!{id} = !{{{what}, !\"{key}\", i32 {value}}}\n")

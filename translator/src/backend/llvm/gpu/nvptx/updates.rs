@@ -1,4 +1,4 @@
-//! Atomic updates that thread IR has and PTX has not, as loops around `atom.cas`.
+//! Atomic updates that take several instructions, most of them as loops around `atom.cas`.
 
 use crate::runtime::mbarrier::{COUNT_MASK, PHASE_BIT};
 
@@ -10,6 +10,18 @@ pub fn exchange_loop(space: &str, bits: u8, step: &str) -> String {
         "{{ .reg .b{bits} old, new; .reg .pred lost; ld.volatile{space}.b{bits} $0, [$1]; \
          again: mov.b{bits} old, $0; {step} atom{space}.cas.b{bits} $0, [$1], old, new; \
          setp.ne.b{bits} lost, $0, old; @lost bra again; }}"
+    )
+}
+
+/// Replaces the 16 bytes at `$2`, and leaves them in `$0` and `$1`. The operands follow in halves.
+pub fn exchange_128(compares: bool) -> String {
+    let update = match compares {
+        true => "mov.b128 y, {$5, $6}; atom.cas.b128 x, [$2], x, y;",
+        false => "atom.exch.b128 x, [$2], x;",
+    };
+    format!(
+        "{{ .reg .b128 x, y; mov.b128 x, {{$3, $4}}; fence.acq_rel.gpu; {update} \
+         fence.acq_rel.gpu; mov.b128 {{$0, $1}}, x; }}"
     )
 }
 
