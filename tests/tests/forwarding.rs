@@ -147,6 +147,9 @@ fn the_llvm_tier_hands_over_its_own_ptx_or_fails() {
         assert!(load(None).stderr.contains("LLVM's PTX for a module came from the cache"));
         // The original is another module to the driver.
         assert!(machine.load("module", &ptx).0.contains("compiling PTX"));
+
+        machine.rouge.file("kernel.ptx", PTX.replace("sm_80", "sm_100"));
+        assert!(load(None).stderr.contains("has no PTX for this GPU"));
     }
 }
 

@@ -162,6 +162,25 @@ fn instructions_of_old_ptx_get_the_modifiers_that_are_needed_now() {
 }
 
 #[test]
+fn the_ptx_keeps_its_target() {
+    if !has_llvm() {
+        return;
+    }
+    let rouge = Rouge::new();
+    for target in ["sm_52", "sm_61", "sm_75", "sm_90"] {
+        let target = format!(".target {target}\n");
+        let ptx = format!(
+            ".version 8.0\n{target}.entry count(.param .u64 p) {{ .reg .b32 x; .reg .u64 a;
+             ld.param.u64 a, [p]; atom.cas.b32 x, [a], 0, 1; membar.gl; st.volatile.b32 [a], x; }}"
+        );
+        let mut compile = rouge.cli(["compile", "--target=nvptx64"]);
+        let ptx = compile.arg(rouge.file("count.ptx", ptx)).succeeds().stdout;
+        assert!(ptx.contains(&target), "{ptx}");
+        assemble(&rouge, &ptx);
+    }
+}
+
+#[test]
 fn the_early_stages_need_no_llvm() {
     let rouge = Rouge::new();
     let stages = [

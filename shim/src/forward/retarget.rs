@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rouge_device::config::{Config, Tier};
 use rouge_device::{Compiler, Error, Result, Status};
-use rouge_ptx::{LoadError, image};
+use rouge_ptx::{LoadError, Module, image};
 
 use super::linker::JitOptions;
 use super::{Code, cubins};
@@ -19,39 +19,40 @@ static COMPILER: LazyLock<Option<Compiler>> = LazyLock::new(|| {
 /// What to load in place of an image, unless that is to be left as it is.
 pub fn image(image: &Image, options: Option<&JitOptions>) -> Result<Option<Vec<u8>>> {
     let Some(compiler) = &*COMPILER else { return Ok(None) };
-    let (module, objects) = match image {
-        // Rouge's linker would leave such an object out, and its kernels with it.
-        Image::Objects { objects, .. }
-            if objects.iter().any(|it| image::extract(it) == Err(LoadError::NoPtx)) =>
-        {
-            return Ok(None);
-        }
-        Image::Whole(bytes) => (image::load(bytes), &[][..]),
-        Image::Objects { objects, .. } => {
-            (image::load_objects(objects.iter().copied()), &objects[..])
-        }
+    let sm = cubins::architecture();
+    let Some(module) = module(image)?.filter(|it| sm.is_none_or(|sm| it.target.sm <= sm)) else {
+        tracing::info!("a module has no PTX for this GPU, and does not go through LLVM");
+        return Ok(None);
     };
-    let ptx = match module {
-        // Machine code has nothing to translate.
-        Err(LoadError::NoPtx | LoadError::Unrecognized) => return Ok(None),
-        module => (compiler.through_nvptx(module?)? + "\0").into_bytes(),
+    let ptx = (compiler.through_nvptx(module)? + "\0").into_bytes();
+    let Some(runtime) = device_runtime(image) else {
+        let cubin = options.and_then(|options| cubins::in_place_of(&Image::Whole(&ptx), options));
+        return Ok(cubin.or(Some(ptx)));
     };
-    // Kernels that launch kernels need NVIDIA's own code for that.
-    match objects.iter().find(|object| image::is_device_runtime(object)) {
-        Some(runtime) => {
-            let unlike =
-                || Status::NotSupported.because("device-side launches need GPUs of one kind");
-            let sm = cubins::architecture().ok_or_else(unlike)?;
-            let cubin =
-                cubins::of_objects(&[&ptx, runtime], options.unwrap_or(&JitOptions::default()), sm);
-            cubin.map(Some).map_err(refusal)
-        }
-        None => {
-            let cubin =
-                options.and_then(|options| cubins::in_place_of(&Image::Whole(&ptx), options));
-            Ok(cubin.or(Some(ptx)))
-        }
+    let sm = sm.ok_or(Status::NotSupported.because("linking needs GPUs of one architecture"))?;
+    let options =
+        options.ok_or(Status::NotSupported.because("the load has unknown JIT options"))?;
+    cubins::of_objects(&[&ptx, runtime], options, sm).map(Some).map_err(refusal)
+}
+
+/// None unless all of the image's code is there as PTX.
+fn module(image: &Image) -> Result<Option<Module>> {
+    let lacks_ptx = |object: &&[u8]| image::extract(object) == Err(LoadError::NoPtx);
+    let module = match image {
+        Image::Whole(bytes) => image::load(bytes),
+        Image::Objects { objects, .. } if objects.iter().any(lacks_ptx) => return Ok(None),
+        Image::Objects { objects, .. } => image::load_objects(objects.iter().copied()),
+    };
+    match module {
+        Err(LoadError::NoPtx | LoadError::Unrecognized) => Ok(None),
+        module => Ok(Some(module?)),
     }
+}
+
+/// NVIDIA's own code for kernels that launch kernels, which Rouge's linker leaves out.
+fn device_runtime<'call>(image: &Image<'call>) -> Option<&'call [u8]> {
+    let Image::Objects { objects, .. } = image else { return None };
+    objects.iter().copied().find(|object| image::is_device_runtime(object))
 }
 
 pub fn refusal(code: Code) -> Error {

@@ -134,7 +134,8 @@ impl Gpu {
         }
         let (triple, processor, features, epilogue) = match self {
             Gpu::Nvptx => {
-                ("nvptx64-nvidia-cuda", "sm_70", "+ptx64", nvptx::annotations(program, kernels))
+                let processor = nvptx::processor(program.module());
+                ("nvptx64-nvidia-cuda", processor, "+ptx64", nvptx::annotations(program, kernels))
             }
             Gpu::Amdgpu => ("amdgcn-amd-amdhsa", "gfx1030", "+wavefrontsize32", String::new()),
         };

@@ -13,7 +13,7 @@ mod updates;
 use rouge_ptx::{Module, VariableId};
 
 use self::inline::{assemble, operands};
-pub use self::module::{annotations, restore_header};
+pub use self::module::{annotations, processor, restore_header};
 pub use self::texture::define_reference;
 use super::{SHARED, Spelled, Unit, Vendor};
 use crate::backend::llvm::body::Body;
@@ -86,7 +86,7 @@ impl Vendor for Nvptx {
                     false,
                 ));
             }
-            Op::Fence => "fence.sc.sys;".into(),
+            Op::Fence => "membar.sys;".into(),
             Op::Sync => format!("barrier.sync {};", free_barrier(func)?),
             Op::Barrier(routine) => {
                 let is_counted = func.constant(inst.args[1]) != Some(0);
@@ -111,9 +111,10 @@ impl Vendor for Nvptx {
         Some(assemble(w, &text, &results, &args, true))
     }
 
+    /// GPUs before sm_70 have no `fence`.
     fn fence(&self, w: &mut Writer, within_block: bool) {
-        let scope = if within_block { "cta" } else { "gpu" };
-        assemble(w, &format!("fence.acq_rel.{scope};"), &[], &[], true);
+        let scope = if within_block { "cta" } else { "gl" };
+        assemble(w, &format!("membar.{scope};"), &[], &[], true);
     }
 }
 
@@ -215,8 +216,8 @@ fn effect(w: &mut Writer, name: &str, args: &[Operand], results: &[Ty]) -> Spell
             format!("mov.u{} $0, {name};", results[0].bits())
         }
         names::ENVREG => format!("mov.u32 $0, {name}{};", args[0].name),
-        names::LOAD_128 => "ld.volatile.v2.b64 {$0, $1}, [$2]; fence.acq_rel.gpu;".into(),
-        names::STORE_128 => "fence.acq_rel.gpu; st.volatile.v2.b64 [$0], {$1, $2};".into(),
+        names::LOAD_128 => "ld.volatile.v2.b64 {$0, $1}, [$2]; membar.gl;".into(),
+        names::STORE_128 => "membar.gl; st.volatile.v2.b64 [$0], {$1, $2};".into(),
         names::EXCHANGE_128 => updates::exchange_128(false),
         names::COMPARE_EXCHANGE_128 => updates::exchange_128(true),
         names::MBARRIER_INIT => updates::mbarrier_init(),

@@ -41,12 +41,18 @@ pub fn annotations(program: &Program, kernels: &[FunctionId]) -> String {
     )
 }
 
+/// What LLVM is to compile for.
+pub fn processor(module: &Module) -> &'static str {
+    if module.target.sm < 70 { "sm_50" } else { "sm_70" }
+}
+
 /// Raises the `.version` and `.target` of LLVM's PTX to those of the `original`, whose instructions
-/// it may hold inline even though LLVM is too old to know them.
+/// it may hold inline even though LLVM is too old to know them. The target must be no higher
+/// either: CUB's host code reads it back, to learn how its kernels were tuned.
 pub fn restore_header(ptx: &str, original: &Module) -> String {
     let (major, minor) = original.version.max((6, 4));
     let target = original.target.words.iter().find(|word| word.starts_with("sm_"));
-    let target = target.filter(|_| original.target.sm > 70).map_or("sm_70", String::as_str);
+    let target = target.filter(|_| original.target.sm > 50).map_or("sm_50", String::as_str);
     let line = |line: &str| match line.split(' ').next() {
         Some(".version") => format!(".version {major}.{minor}\n"),
         Some(".target") => format!(".target {target}\n"),

@@ -20,8 +20,8 @@ pub fn exchange_128(compares: bool) -> String {
         false => "atom.exch.b128 x, [$2], x;",
     };
     format!(
-        "{{ .reg .b128 x, y; mov.b128 x, {{$3, $4}}; fence.acq_rel.gpu; {update} \
-         fence.acq_rel.gpu; mov.b128 {{$0, $1}}, x; }}"
+        "{{ .reg .b128 x, y; mov.b128 x, {{$3, $4}}; membar.gl; {update} \
+         membar.gl; mov.b128 {{$0, $1}}, x; }}"
     )
 }
 
@@ -56,5 +56,5 @@ pub fn mbarrier_update() -> String {
     for (field, _, start, size) in fields {
         step += &format!("bfi.b64 new, {field}, new, {start}, {size}; ");
     }
-    format!("fence.acq_rel.cta; {} fence.acq_rel.cta;", exchange_loop("", 64, &step))
+    format!("membar.cta; {} membar.cta;", exchange_loop("", 64, &step))
 }
