@@ -11,7 +11,7 @@ use super::limits::MAX_CALL_BYTES;
 use super::lower::Lowering;
 use super::operand::{Fit, bits_type, holder, part_size};
 use super::syntax::Syntax;
-use crate::ir::{Cond, Scalar, Value, Values};
+use crate::ir::{Cond, Op, Scalar, Value, Values};
 use crate::runtime::check_external;
 
 /// What a `call` says.
@@ -156,6 +156,7 @@ impl Lowering<'_> {
                 copied.push((result, formal, variable.size));
             }
         }
+        self.b.effect(Op::Seam, &[]);
         self.run_frame(callee);
         for (result, formal, size) in copied {
             self.pass((callee, formal), (caller, result), size)?;

@@ -126,7 +126,7 @@ impl Lowering<'_> {
         syntax.take_any(&["sc", "acq_rel", "acquire", "release"]);
         syntax.take_with(|word| word.starts_with("sync_restrict::").then_some(()));
         match syntax.scope().or_else(|| syntax.take_any(&["gl"])) {
-            Some("cta" | "cluster") => {}
+            Some("cta" | "cluster") => self.b.effect(Op::Seam, &[]),
             Some(_) => self.b.effect(Op::Fence, &[]),
             None => return Err("it needs a scope".into()),
         }

@@ -69,6 +69,9 @@ pub enum Op {
     Sync,
     /// `(x..) -> y..`: a barrier with a count, which the runtime keeps.
     Barrier(Routine),
+    /// `() -> ()`: where a GPU has a call or a fence that Rouge needs no instruction for. It keeps
+    /// products from being fused, and fusing removes it.
+    Seam,
     /// `() -> ()`: what the checker must know of the instruction on its line. It becomes probes.
     Hint(Hint),
     /// `(x..) -> ()`: tells the checker that the thread is here. It changes nothing.
@@ -124,7 +127,7 @@ impl Op {
             Op::Store(_) | Op::MaskedStore(_) | Op::Scatter(..) | Op::Atomic(..) | Op::Fence => {
                 true
             }
-            Op::Prefetch(_) | Op::CallPart(_) | Op::Hint(_) | Op::Probe(_) => true,
+            Op::Prefetch(_) | Op::CallPart(_) | Op::Seam | Op::Hint(_) | Op::Probe(_) => true,
             Op::Set(_) | Op::Effect(_) | Op::Warp(_) | Op::Sync | Op::Barrier(_) | Op::Call => true,
             _ => false,
         }

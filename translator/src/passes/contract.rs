@@ -2,16 +2,19 @@
 //!
 //! That changes results, so it runs once, before any tier. The rules are those seen on a GPU:
 //!
-//! - A product is fused only if each use of it, through any `neg`, is a
-//!   sum with the same type and `.ftz`, and no branch, fence or subroutine comes between.
+//! - A product is fused only if each use of it, through any `neg`, is a sum with the same type and
+//!   `.ftz`.
+//! - No branch, fence or call may come between, unless a factor is one that a GPU keeps in no
+//!   register: an immediate, a parameter of the kernel or a constant at a fixed address.
 //! - Sums are fused in order, starting with those that are a product's only use. Of two products in
 //!   one sum, the one with fewer uses left is fused, or else the first. The other is then rounded.
+//! - Sums of pairs of halves are fused in plain order, and all of a product's uses count to the end.
 //! - A product with 1.0 is a `mov`, one with -1.0 is a `neg`, and one of two constants is a constant.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::rewrite;
-use crate::ir::{Block, Def, Function, Inst, Op, Routine, Terminator, Value};
+use crate::ir::{Block, Def, Function, Inst, Op, Routine, Space, Terminator, Value};
 use crate::isa::{Form, Format, Name};
 
 /// A form that takes part in fusing.
@@ -65,6 +68,8 @@ struct Site {
     side: usize,
     mul: Inst,
     negated: bool,
+    /// Whether it is of pairs of halves.
+    is_packed: bool,
 }
 
 struct Roles(SecondaryMap<Routine, Option<Role>>);
@@ -89,18 +94,24 @@ pub fn run(func: &mut Function) {
             if let (Some(site), Some(sum)) = (chosen[inst], roles.of(func, inst)) {
                 fuse(func, block, sum, site);
             }
-            func[block].insts.push(inst);
+            if func[inst].op != Op::Seam {
+                func[block].insts.push(inst);
+            }
         }
     }
 }
 
 /// Removes the instructions that ptxas takes for a `mov`, and turns products with -1.0 into `neg`.
+/// Like ptxas, it converts single constants, which is how nvcc writes a literal half.
 fn drop_trivial(func: &mut Function) {
     let roles = Roles::of_routines(func);
     rewrite::each_inst(func, |b, inst| {
         let Op::Pure(routine) = inst.op else { return None };
         if matches!(&*b.func.routines[routine].name, "cvt.f32.f32" | "cvt.f64.f64") {
             return Some(inst.args.clone());
+        }
+        if let Some(bits) = converted_constant(b.func, routine, &inst.args) {
+            return Some([b.constant(b.ty(inst.results[0]), bits)][..].into());
         }
         let mul = roles.0[routine].as_ref().filter(|role| role.kind == Kind::Mul && !role.ftz)?;
         let format = Format::parse(&mul.ty)?;
@@ -116,6 +127,17 @@ fn drop_trivial(func: &mut Function) {
         let neg = pure(b.func, &format!("neg.{}", mul.ty));
         Some(b.inst(neg, &[x], &[b.ty(x)]))
     });
+}
+
+fn converted_constant(func: &Function, routine: Routine, args: &[Value]) -> Option<u64> {
+    let name = &func.routines[routine].name;
+    if !name.starts_with("cvt.") || name.contains("x2") {
+        return None;
+    }
+    let args: Vec<_> = args.iter().map(|&arg| func.constant(arg)).collect::<Option<_>>()?;
+    let mut result = [0];
+    Form::decode(name).ok()?.eval(&args, &mut result);
+    Some(result[0])
 }
 
 fn pure(func: &mut Function, name: &str) -> Op {
@@ -151,9 +173,28 @@ impl Roles {
         }
     }
 
+    fn needs_no_register(&self, func: &Function, mut value: Value) -> bool {
+        while let Def::Inst(inst) = func.def(value)
+            && self.of(func, inst).is_some_and(|role| role.kind == Kind::Neg)
+        {
+            value = func[inst].args[0];
+        }
+        let Def::Inst(inst) = func.def(value) else { return false };
+        match func[inst].op {
+            Op::Load(access) if matches!(access.space, Space::Param | Space::Const) => {
+                func.constant(func[inst].args[0]).is_some()
+            }
+            op => matches!(op, Op::Const(_)),
+        }
+    }
+
     /// Every use of the products that sums alone use, in order.
     fn sites(&self, func: &Function, blocks: &[Block]) -> Vec<Site> {
         let stretches = stretches(func, blocks);
+        let reaches = |mul: Inst, sum| {
+            stretches[mul] == stretches[sum]
+                || func[mul].args.iter().any(|&factor| self.needs_no_register(func, factor))
+        };
         let (mut sites, mut rounded) = (Vec::new(), EntitySet::new());
         for &block in blocks {
             for &inst in &func[block].insts {
@@ -162,8 +203,9 @@ impl Roles {
                     let roles = self.of(func, inst).zip(self.of(func, mul));
                     match roles.filter(|(user, mul)| user.absorbs(mul)) {
                         Some((user, _)) if user.kind == Kind::Neg => {}
-                        Some(_) if stretches[inst] == stretches[mul] => {
-                            sites.push(Site { sum: inst, side, mul, negated });
+                        Some((user, _)) if reaches(mul, inst) => {
+                            let is_packed = user.ty.ends_with("x2");
+                            sites.push(Site { sum: inst, side, mul, negated, is_packed });
                         }
                         _ => _ = rounded.insert(mul),
                     }
@@ -177,9 +219,11 @@ impl Roles {
     }
 }
 
-/// Whether ptxas ends a block at an instruction: a fence, or one that calls a subroutine.
+/// Whether ptxas ends a block at an instruction: a fence, a call, or one that it makes a call of.
 fn interrupts(func: &Function, inst: Inst) -> bool {
-    let Op::Pure(routine) = func[inst].op else { return func[inst].op == Op::Fence };
+    let Op::Pure(routine) = func[inst].op else {
+        return matches!(func[inst].op, Op::Fence | Op::Seam);
+    };
     let name = Name::new(&func.routines[routine].name);
     let is_long = || ["rn", "rz", "rm", "rp", "u64", "s64"].iter().any(|word| name.has(word));
     matches!(name.opcode, "div" | "rem" | "rcp" | "sqrt") && is_long()
@@ -213,7 +257,7 @@ fn choose(sites: &[Site]) -> SecondaryMap<Inst, Option<Site>> {
     let mut uses = SecondaryMap::<Inst, usize>::new();
     sites.iter().for_each(|site| uses[site.mul] += 1);
     let mut sums: Vec<_> = sites.chunk_by(|a, b| a.sum == b.sum).collect();
-    sums.sort_by_key(|rivals| rivals.iter().all(|site| uses[site.mul] > 1));
+    sums.sort_by_key(|rivals| rivals.iter().all(|site| site.is_packed || uses[site.mul] > 1));
 
     let (mut chosen, mut rounded) = (SecondaryMap::new(), EntitySet::new());
     for rivals in sums {
@@ -221,7 +265,7 @@ fn choose(sites: &[Site]) -> SecondaryMap<Inst, Option<Site>> {
         let open = rivals.iter().filter(|site| !is_double && !rounded.contains(site.mul));
         let winner = open.min_by_key(|site| uses[site.mul]).copied();
         for site in rivals {
-            uses[site.mul] -= 1;
+            uses[site.mul] -= usize::from(!site.is_packed);
             if winner.is_none_or(|winner| winner.mul != site.mul) {
                 rounded.insert(site.mul);
             }
@@ -233,7 +277,7 @@ fn choose(sites: &[Site]) -> SecondaryMap<Inst, Option<Site>> {
 
 /// Makes a sum an fma. Any negations that this needs are appended to `block`.
 fn fuse(func: &mut Function, block: Block, role: &Role, site: Site) {
-    let Site { sum, side, mul, negated } = site;
+    let Site { sum, side, mul, negated, .. } = site;
     let (ftz, sat) = (if role.ftz { ".ftz" } else { "" }, if role.sat { ".sat" } else { "" });
     let fma = pure(func, &format!("fma.rn{ftz}{sat}.{}", role.ty));
     let neg = pure(func, &format!("neg{ftz}.{}", role.ty));
