@@ -35,7 +35,9 @@ void show_words(const void *words, size_t size) {
 }
 
 void resources() {
-    char *device = zeros<char>(4096), host[64];
+    // A GPU takes host memory that happens to be aligned.
+    alignas(512) char stack[128];
+    char *device = zeros<char>(4096), *host = stack + 64;
     SHOW(create(linear(device + 512, 64)));
     SHOW(create(linear(device + 256, 64)));
     SHOW(create(linear(device, 0)));
