@@ -181,6 +181,17 @@ fn the_ptx_keeps_its_target() {
 }
 
 #[test]
+fn only_nvidias_gpus_have_texture_references() {
+    let ptx = ".version 8.0\n.target sm_80\n.global .texref image;\n.entry width(.param .u64 p) {
+               .reg .b32 x; .reg .u64 a; ld.param.u64 a, [p]; txq.width.b32 x, [image]; st.b32 [a], x; }";
+    let rouge = Rouge::new();
+    let file = rouge.file("width.ptx", ptx);
+    let compile = |target| rouge.cli(["compile", "--emit=llvm", target]).arg(&file).finishes();
+    assert!(compile("--target=nvptx64").stdout.contains(".global .texref image;"));
+    assert_refused(compile("--target=amdgcn"), "has `.texref image`");
+}
+
+#[test]
 fn the_early_stages_need_no_llvm() {
     let rouge = Rouge::new();
     let stages = [

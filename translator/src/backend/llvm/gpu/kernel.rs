@@ -100,6 +100,10 @@ impl Dialect for Thread<'_> {
             None => self.other(body, inst),
         };
         spelled.ok_or_else(|| {
+            if let Op::Symbol(index) = inst.op {
+                let Variable { ty, name, .. } = &self.unit.program.module()[VariableId(index)];
+                return refusal(body.func, &format!("{ty} {name}"));
+            }
             let text = body.func.inst_text(inst);
             refusal(body.func, text.split('"').nth(1).unwrap_or(&text))
         })
