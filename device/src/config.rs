@@ -34,6 +34,7 @@ const TIERS: &[(&str, Tier)] = &[
     ("llvm", Tier::Llvm),
     ("interp", Tier::Interp),
 ];
+const MATH: &[(&str, bool)] = &[("fast", false), ("exact", true)];
 const SWITCH: &[(&str, bool)] = &[("0", false), ("1", true)];
 
 /// The user's settings, with defaults filled in.
@@ -43,6 +44,8 @@ pub struct Config {
     pub devices: Vec<DeviceKind>,
     /// `ROUGE_TIER`
     pub tier: Tier,
+    /// `ROUGE_MATH`
+    pub exact_math: bool,
     /// `ROUGE_THREADS`
     pub threads: NonZero<usize>,
     /// `ROUGE_DUMP`
@@ -64,6 +67,7 @@ impl Config {
         Ok(Config {
             devices: DeviceKind::parse_list(&text("ROUGE_DEVICES").unwrap_or_default())?,
             tier: text("ROUGE_TIER").map_or(Ok(Tier::Auto), |t| choose("ROUGE_TIER", &t, TIERS))?,
+            exact_math: text("ROUGE_MATH").map_or(Ok(false), |t| choose("ROUGE_MATH", &t, MATH))?,
             threads: text("ROUGE_THREADS").map_or_else(|| Ok(cpus()), |t| parse_threads(&t))?,
             // The program may change its folder later.
             dump_dir: path("ROUGE_DUMP").and_then(|path| std::path::absolute(path).ok()),

@@ -1,5 +1,6 @@
 //! The stand-ins for NVIDIA's libraries: their answers, and the ways in which programs reach them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -61,6 +62,31 @@ fn cusparse() {
 #[test]
 fn cudnn() {
     passes_each_case("dnn.py");
+}
+
+/// Each answer of `mistakes.py`, by its case, function and argument.
+fn cells(table: &str) -> BTreeMap<[&str; 3], &str> {
+    let rows = table.lines().map(|line| Vec::from_iter(line.split(' ')));
+    rows.flat_map(|row| {
+        let cells = row[2..].iter().filter_map(|it| it.split_once(':'));
+        Vec::from_iter(cells.map(|(argument, answer)| ([row[0], row[1], argument], answer)))
+    })
+    .collect()
+}
+
+#[test]
+fn wrong_arguments_fail_where_they_fail_on_a_gpu() {
+    let recorded = fs::read_to_string(source("mistakes.out")).unwrap();
+    let printed = python(&Rouge::new(), "mistakes.py").succeeds().stdout;
+    let (theirs, ours) = (cells(&recorded), cells(&printed));
+    let passes = |answer: &str| answer.starts_with('0') && !answer.contains("/-");
+    let missed = theirs.keys().filter(|key| !passes(theirs[*key]) && passes(ours[*key]));
+    // Most are a -1 in place of memory that Rouge does not use. `getrf` sets `info`.
+    let expected = "cudnnCTCLoss 11=-1, cusolverDnXgeev 18=0, cufftXtMakePlanMany 3=-1, \
+        cufftPlanMany 3=-1, cufftPlanMany 6=-1, cusolverDnDgetrf 3=-1, cusolverDnSSgels 10=-1";
+    assert_eq!(Vec::from_iter(missed.map(|key| key[1..].join(" "))).join(", "), expected);
+    let same = theirs.keys().filter(|key| theirs[*key] == ours[*key]).count();
+    assert!(same >= 1300, "{same} of {}", theirs.len());
 }
 
 /// What three ranks print, if they all finish.

@@ -110,3 +110,15 @@ fn a_kernel_that_is_empty_in_the_ptx_that_stands_for_its_cubin_is_refused() {
     let program = Program::text(source).flags(code.map(|it| format!("-gencode={it}"))).build();
     assert_eq!(lines(&program, "cpu:sm_90"), ["cudaSuccess", "cudaErrorNoKernelImageForDevice"]);
 }
+
+#[test]
+fn tensor_copies_and_their_encoders_do_what_an_h100_does() {
+    let program = Program::at("tests/programs/kernels/tensor_maps.cu")
+        .flags(["-gencode=arch=compute_90a,code=compute_90a"])
+        .driver_api()
+        .build();
+    for tier in ["interp", "cranelift"].into_iter().chain(has_llvm().then_some("llvm")) {
+        let output = Rouge::new().preload(&program).env("ROUGE_TIER", tier).succeeds();
+        assert_eq!(output.stdout, include_str!("../programs/kernels/tensor_maps.out"), "{tier}");
+    }
+}

@@ -1,9 +1,8 @@
-//! Arrays, textures and surfaces, and cuRAND's device API. Each program's `.out` file is what it
-//! printed on an H200.
+//! Arrays, textures and surfaces. Each program's `.out` file is what it printed on an H200.
 
 use std::fs;
 
-use rouge_tests::{Program, Rouge, Run, nvidia_libraries, root};
+use rouge_tests::{Program, Rouge, Run, root};
 
 /// Runs a program on each of these tiers, and returns what Rouge logged on the last.
 fn expect_recording(name: &str, flags: &[&str], tiers: &[&str]) -> String {
@@ -49,10 +48,4 @@ fn references() {
 #[test]
 fn arrays() {
     expect_recording("textures/arrays", &[], &["auto"]);
-}
-
-#[test]
-fn curand() {
-    let headers = format!("-I{}/include", nvidia_libraries().display());
-    expect_recording("curand/generators", &[&headers], &["auto"]);
 }

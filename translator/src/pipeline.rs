@@ -5,7 +5,7 @@ use rouge_compiler::front::{Kernel, Program, Resources};
 use rouge_compiler::passes::access_checks::SharedMemory;
 use rouge_compiler::pipeline::{self, DeviceMemory, Instrument, Vectorised};
 use rouge_compiler::{Dump, Options, Target};
-use rouge_ir::{DeviceModel, Function};
+use rouge_ir::{DeviceModel, Function, Intrinsic};
 use rouge_llvm::Job;
 use rouge_ptx::FunctionId;
 use rouge_runtime::{Code, Fault};
@@ -43,6 +43,15 @@ impl Translation {
         };
         let metadata = checks.zip(debug_info).map(|(checks, info)| Metadata::new(checks, info));
         Ok(Translation { func, resources, metadata })
+    }
+
+    /// Has its approximate instructions give a GPU's bits.
+    pub fn make_exact(&mut self) {
+        for routine in self.func.routines.values_mut() {
+            if let Intrinsic::Compute(form) = &mut routine.intrinsic {
+                form.is_exact = form.is_approximate();
+            }
+        }
     }
 
     /// Gets it ready for the interpreter, which has no probes.

@@ -29,7 +29,8 @@ pub use host::host;
 pub use matrix::{Matrix, Op, Pointer, Spacing};
 pub use operand::{Claims, Coefficient, Member, Operand, Use};
 pub use params::{
-    Array, Dim, Handle, Int, Object, Out, Skip, Text, create, destroy, property, version,
+    Array, Dim, Handle, Hint, Int, Object, Out, Scratch, Skip, Text, create, destroy, property,
+    version,
 };
 pub use queue::{Cost, Queue};
 pub use rouge_host::{Access, Device, Error, Identity, Machine, Result, Status, Wait};

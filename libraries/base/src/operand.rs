@@ -75,6 +75,12 @@ impl Matrix {
 }
 
 impl Pointer {
+    /// Fails if it is null. `what` names it in the error.
+    pub fn required(self, what: &str) -> Result<Pointer> {
+        let null = || Status::InvalidValue.because(format_args!("the {what} is null"));
+        self.non_null().ok_or_else(|| null().at(self.argument))
+    }
+
     /// Fails unless the host can follow it.
     pub fn check_on_host(self) -> Result {
         let Pointer { address, argument, .. } = self;

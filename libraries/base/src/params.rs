@@ -90,6 +90,21 @@ impl<const COUNT: usize> Param for Skip<COUNT> {
     }
 }
 
+/// An enum from 0 to `LAST` that makes no difference on a CPU, such as an algorithm.
+pub struct Hint<const LAST: i32>(pub i32);
+
+impl<const LAST: i32> Param for Hint<LAST> {
+    fn read(call: &mut Call) -> Result<Self> {
+        let code = call.frame.int();
+        let unknown =
+            || Status::InvalidValue.because(format_args!("{code} is not one of its values"));
+        (0..=LAST).contains(&code).then_some(Hint(code)).ok_or_else(|| call.blame(unknown()))
+    }
+}
+
+/// A workspace that a GPU would use. A CPU does not, but the program must give one.
+pub struct Scratch;
+
 /// A string that the caller gives.
 pub struct Text(pub CString);
 
@@ -130,6 +145,7 @@ param! {
             if call.form.wide { call.frame.word() as isize } else { call.frame.int() as isize };
         Ok(Int { value, argument: call.frame.position() })
     }
+    impl |call| -> Scratch { call.read::<Pointer>()?.required("workspace").map(|_| Scratch) }
     impl |call| -> Dim { Int::read(call)?.at_least(0, "a size").map(Dim) }
     impl |call| -> Type { Type::from_code(call.frame.int()).map_err(|it| call.blame(it)) }
     impl |call| -> Op { Op::from_code(call.frame.int()).map_err(|it| call.blame(it)) }

@@ -56,6 +56,7 @@ fn getrs(
     _: ArgumentInfo,
     Count(count): Count,
 ) -> Result {
+    Status::ExecutionFailed.unless(count > 0, "the batch is empty")?;
     let pivots = pivots.non_null().map(|it| it.array(Type::I32, n).read());
     let operands = (a.square(n)?.read(), pivots, b.shaped((n, sides))?.update());
     blas.batch(count).submit(

@@ -1,9 +1,11 @@
 //! The loss of connectionist temporal classification, and its gradient. The blank is class zero.
 
-use rouge_base::{Access, Cost, Pointer, Result, Skip, Status, Type, View, try_for_each};
+use rouge_base::{
+    Access, Cost, Hint, Out, Pointer, Result, Scratch, Skip, Status, Type, View, try_for_each,
+};
 
 use crate::descriptors::{Described, Optional, Slot, create, destroy, set};
-use crate::handle::{Caller, no_workspace};
+use crate::handle::{Caller, WORKSPACE_SIZE};
 use crate::layout::{DataType, Layout};
 use crate::legacy::Given;
 
@@ -15,14 +17,26 @@ routines! {
     "SetCTCLossDescriptor_v8 SetCTCLossDescriptor_v9" => |slot, ty, modes, _: i32| {
         set_options(slot, ty, modes)
     },
-    "GetCTCLossWorkspaceSize" => no_workspace::<7>,
-    "GetCTCLossWorkspaceSize_v8" => no_workspace::<4>,
-    "CTCLoss" => |caller, scores, labels: Labels, results, _: i32, options, _: Skip<2>| {
+    "GetCTCLossWorkspaceSize" => workspace::<7>,
+    "GetCTCLossWorkspaceSize_v8" => workspace::<4>,
+    "CTCLoss" =>
+    |caller, scores, labels: Labels, results, _: Hint<1>, options, Scratch, room| {
+        check_room(room)?;
         loss(caller, options, scores, <[_; 3]>::from(labels).map(Pointer::host), results)
     },
-    "CTCLoss_v8" => |caller, _: i32, options, scores, labels: Labels, results, _: Skip<2>| {
+    "CTCLoss_v8" =>
+    |caller, _: Hint<1>, options, scores, labels: Labels, results, room, Scratch| {
+        check_room(room)?;
         loss(caller, options, scores, labels.into(), results)
     },
+}
+
+fn workspace<const BEFORE: usize>(_: Caller, _: Skip<BEFORE>, size: Out<usize>) -> Result {
+    size.set(WORKSPACE_SIZE)
+}
+
+fn check_room(size: usize) -> Result {
+    Status::InvalidValue.unless(size >= WORKSPACE_SIZE, "the workspace is too small")
 }
 
 #[derive(Clone, Copy)]

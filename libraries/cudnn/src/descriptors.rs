@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Deref;
 
 use parking_lot::Mutex;
-use rouge_base::{Array, Call, Dim, Handle, Int, Object, Out, Param, Result, Skip, Status};
+use rouge_base::{Array, Call, Dim, Handle, Hint, Int, Object, Out, Param, Result, Status, Type};
 
 use crate::convolution::Convolution;
 use crate::layout::{DataType, Layout};
@@ -65,7 +65,7 @@ routines! {
 
     "CreateActivationDescriptor" => create::<Function>,
     "DestroyActivationDescriptor" => destroy::<Function>,
-    "SetActivationDescriptor" => |slot, mode, _: Skip<1>, k| set(slot, activation(mode, k)),
+    "SetActivationDescriptor" => |slot, mode, _: Hint<1>, k| set(slot, activation(mode, k)),
 }
 
 /// A descriptor that is about to be set.
@@ -188,7 +188,8 @@ fn get_filter(
 
 /// A convolution's descriptor, whose parts are set in any order.
 struct Settings {
-    convolution: Option<Convolution>,
+    /// With the type that it sums in.
+    convolution: Option<(Convolution, Type)>,
     groups: usize,
     math: Math,
 }
@@ -202,6 +203,7 @@ impl Default for Settings {
 /// The same, once it has been set.
 pub struct Configured {
     pub convolution: Convolution,
+    pub sums: Type,
     pub groups: usize,
     pub math: Math,
 }
@@ -211,7 +213,8 @@ param! {
         let settings = call.read::<Object<Mutex<Settings>>>()?;
         let Settings { ref convolution, groups, math } = *settings.lock();
         let unset = || call.blame(Status::InvalidValue.because("the descriptor has not been set"));
-        Ok(Configured { convolution: convolution.clone().ok_or_else(unset)?, groups, math })
+        let (convolution, sums) = convolution.clone().ok_or_else(unset)?;
+        Ok(Configured { convolution, sums, groups, math })
     }
 }
 
@@ -219,10 +222,10 @@ fn set_convolution(
     settings: Object<Mutex<Settings>>,
     Lists([padding, strides, dilations]): Lists<3>,
     mode: i32,
-    _: DataType,
+    DataType(sums): DataType,
 ) -> Result {
     let convolution = Convolution::new([&padding, &padding, &strides, &dilations], mode.into())?;
-    settings.lock().convolution = Some(convolution);
+    settings.lock().convolution = Some((convolution, sums));
     Ok(())
 }
 

@@ -24,6 +24,9 @@ routines! {
     "GetLastErrorString" => give_last_error,
 }
 
+/// That of the calls which always need one on a GPU. It is not used.
+pub const WORKSPACE_SIZE: usize = 256;
+
 /// Answers a query for the size of a workspace, which follows `BEFORE` other arguments.
 pub fn no_workspace<const BEFORE: usize>(_: Caller, _: Skip<BEFORE>, size: Out<usize>) -> Result {
     size.set(0)

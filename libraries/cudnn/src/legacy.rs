@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use rouge_base::{
-    Buffer, Cost, Int, ONE, Out, Par, Pointer, Result, Skip, Status, Value, ZERO, for_each,
+    Buffer, Cost, Error, Hint, Int, ONE, Out, Par, Pointer, Result, Skip, Status, Type, Value,
+    ZERO, for_each,
 };
 use rouge_dense::dot;
 
@@ -59,7 +60,17 @@ routines! {
 pub type Given = (Described<Layout>, Pointer);
 
 /// A convolution's descriptor, the algorithm and the workspace.
-type How = (Configured, Skip<3>);
+type How = (Configured, (Algorithm, Skip<2>));
+
+/// The forward pass has the most.
+struct Algorithm;
+
+param! {
+    impl |call| -> Algorithm {
+        let unknown = |error| Error { status: Status::NotSupported, ..error };
+        call.read::<Hint<7>>().map(|_| Algorithm).map_err(unknown)
+    }
+}
 
 fn node(operation: Operation, tensors: &[usize], coefficients: [Value; 2]) -> Node {
     Node { operation, tensors: tensors.into(), coefficients }
@@ -75,6 +86,9 @@ fn submit(caller: Caller, given: &[Given], mut graph: Graph, math: Math) -> Resu
 
 impl Configured {
     fn check(&self, [x, w, y]: [&Layout; 3]) -> Result {
+        Status::InvalidValue.unless(x.axes.len() > 3, "a tensor must have 4 or 5 dimensions")?;
+        let cause = format_args!("{:?} cannot be summed in {:?}", x.ty, self.sums);
+        Status::NotSupported.unless((x.ty == Type::F64) == (self.sums == Type::F64), cause)?;
         self.convolution.check([x, w, y], Pass::Forward)?;
         let (channels, own, groups) = (x.axes[1].length, w.axes[1].length, self.groups);
         let cause = format_args!("{groups} groups of {own} channels do not make {channels}");

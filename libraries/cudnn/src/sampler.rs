@@ -4,8 +4,8 @@
 //! zero.
 
 use rouge_base::{
-    Buffer, Coefficient, Cost, Matrix, ONE, Par, Pointer, Result, Status, Type, Value, View, ZERO,
-    for_each,
+    Buffer, Coefficient, Cost, Hint, Matrix, ONE, Par, Pointer, Result, Status, Type, Value, View,
+    ZERO, for_each,
 };
 use rouge_dense::{Precision, axpy, combine, dot};
 
@@ -35,7 +35,7 @@ struct Transformer(Type, [usize; 4]);
 
 fn set_transformer(
     slot: Slot<Transformer>,
-    _bilinear: i32,
+    _bilinear: Hint<0>,
     DataType(ty): DataType,
     Lists([lengths]): Lists<1>,
 ) -> Result {

@@ -87,7 +87,7 @@ fn read_many(call: &mut Call) -> Result<Problem> {
         let (output, kind, count) = (call.read()?, call.read(), call.read()?);
         (output, kind.map(|Kind(types)| types)?, count)
     };
-    INVALID_SIZE.unless(
+    Status::InvalidValue.unless(
         (1..=3).contains(&rank),
         format_args!("a transform cannot have {rank} dimensions"),
     )?;
@@ -95,9 +95,10 @@ fn read_many(call: &mut Call) -> Result<Problem> {
     let strides = |(embedding, stride, distance): End| -> Result<Axes> {
         let (embedding, mut strides) = (embedding.get(rank as usize)?, [0; 4]);
         let is_valid = stride.value > 0
-            && (distance.value >= 0 || count == 1)
+            && (distance.value > 0 || count == 1)
             && embedding[1..].iter().all(|&it| it > 0);
-        INVALID_SIZE.unless(is_valid, "a stride, a distance or an embedding is not positive")?;
+        Status::InvalidValue
+            .unless(is_valid, "a stride, a distance or an embedding is not positive")?;
         let mut step = stride.value as usize;
         for (axis, &length) in strides.iter_mut().rev().zip(embedding.iter().rev()) {
             (*axis, step) = (step, step.saturating_mul(length as usize));

@@ -278,12 +278,14 @@ fn geev(
     Dim(n): Dim,
     a: Dense,
     Values(values, ty): Values,
-    _: Skip<3>,
+    (_, _, leading): (Type, Skip<1>, Int),
     vectors: Dense,
     _: Compute,
     Workspace(workspace): Workspace,
     Info(info): Info,
 ) -> Result {
+    leading.at_least(1, "the leading dimension")?;
+    Status::InvalidValue.unless(n > 0, "the matrix is empty")?;
     Status::NotSupported.unless(left == Job::Values, "there are no left eigenvectors")?;
     Status::InvalidValue.unless(
         ty == a.ty || ty == a.ty.complex(),
@@ -300,7 +302,7 @@ fn geev(
         operands,
         move |(a, values, vectors, info, _), par| {
             let found = Buffer::zeros(ty.complex(), n, 1);
-            info.set(0, 0, f64::from(n > 0 && !eigen::general(a, found.view(), vectors, par)));
+            info.set(0, 0, f64::from(!eigen::general(a, found.view(), vectors, par)));
             copy(found.view(), values.col(0));
             (0..n)
                 .filter(|_| !ty.is_complex())

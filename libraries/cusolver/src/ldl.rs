@@ -3,19 +3,23 @@
 //! Each row has a pivot that counts from one. Both rows of a block of two have the same, negated.
 
 use rouge_base::blas::Fill;
-use rouge_base::{Cost, Dim, Result, Status, View};
+use rouge_base::{Cost, Dim, Int, Result, Status, View};
 use rouge_dense::ldl::{self, Step};
 
 use crate::handle::Solver;
 use crate::params::{
-    Caller, Compute, Dense, Info, Pivots, Workspace, failed_at, workspace, workspaces,
+    Caller, Compute, Dense, Info, Pivots, Unsized, WORKSPACE, Workspace, failed_at, workspace,
+    workspaces,
 };
 
 routines! {
     "Dn?sytrf_bufferSize" => workspace::<3, 0>,
     "DnXsytrf_bufferSize" => workspaces::<8, 0>,
     "DnXsytrs_bufferSize" => workspaces::<10, 0>,
-    "Dn?sytrf" => sytrf,
+    "Dn?sytrf" => |caller, fill, n, a, pivots, (Unsized(workspace), size): (_, Int), info| {
+        size.at_least(WORKSPACE, "the size of the workspace")?;
+        sytrf(caller, fill, n, a, pivots, Compute, Workspace(workspace), info)
+    },
     "DnXsytrf" [wide, typed] => sytrf,
     "DnXsytrs" [wide, typed] => sytrs,
 }

@@ -1,6 +1,6 @@
 //! LU factorisation.
 
-use rouge_base::{Cost, Dim, Int, Op, Result, Status};
+use rouge_base::{Cost, Dim, Error, Int, Op, Result, Status};
 use rouge_dense::lu;
 
 use crate::params::{
@@ -28,12 +28,13 @@ fn getrf(
     Workspace(workspace): Workspace,
     Info(info): Info,
 ) -> Result {
-    let operands = (
-        a.shaped((m, n))?.update(),
-        pivots.optional(m.min(n)).map(|it| it.write()),
-        info,
-        workspace,
-    );
+    // A GPU tells of a wrong leading dimension in `info` alone.
+    let matrix = a.shaped((m, n)).or_else(|error| {
+        caller.submit(Cost(0.0), info, |info, _| info.set(0, 0, -4.0))?;
+        Err(Error { status: Status::Own(0), ..error })
+    })?;
+    let operands =
+        (matrix.update(), pivots.optional(m.min(n)).map(|it| it.write()), info, workspace);
     caller.submit(
         Cost::products(a.ty, [m, n, m.min(n) / 2]),
         operands,

@@ -10,7 +10,7 @@ use rouge_base::{
 use crate::handle::Solver;
 
 /// No workspace is used, but as on a GPU the program must give one: of this many elements, or in a
-/// typed form bytes.
+/// typed form bytes. As on a GPU too, most functions do not look at the size that it names.
 pub const WORKSPACE: usize = 16;
 
 /// The handle, and in a typed form the options after it.
@@ -105,12 +105,13 @@ param! {
         Ok(Pivots(call.read()?, if call.form.wide { Type::I64 } else { Type::I32 }))
     }
     impl |call| -> Unsized {
-        Ok(Unsized(call.read::<Pointer>()?.matrix(Type::U8, WORKSPACE, 1, 0).peek()))
+        let pointer = call.read::<Pointer>()?.required("workspace")?;
+        Ok(Unsized(pointer.matrix(Type::U8, WORKSPACE, 1, 0).peek()))
     }
     impl |call| -> Workspace {
-        let (Unsized(workspace), size): (_, Int) = call.read()?;
+        let (workspace, _size) = (call.read(), call.read::<Int>());
         call.form.typed.then(|| call.read::<Skip<2>>());
-        size.at_least(WORKSPACE, "the size of the workspace").map(|_| Workspace(workspace))
+        workspace.map(|Unsized(it)| Workspace(it))
     }
     impl |call| -> Info {
         let pointer: Pointer = call.read()?;

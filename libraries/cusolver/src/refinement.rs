@@ -6,7 +6,7 @@ use rouge_base::{
 };
 use rouge_dense::{lu, qr};
 
-use crate::params::{Caller, Dense, Info, Pivots, Unsized, failed_at, workspace_bytes};
+use crate::params::{Caller, Dense, Info, Pivots, Unsized, WORKSPACE, failed_at, workspace_bytes};
 
 routines! {
     // The second letter is a lower precision to start in. These solve in the full one at once.
@@ -75,14 +75,20 @@ fn set_precision(Object(options): Object<Refinement>, code: i32) -> Result {
 /// `info`.
 type Solution<'call> = (Dense, Dense, Unsized, usize, Out<'call, i32>, Info);
 
+fn check_workspace(size: usize) -> Result {
+    const INVALID_WORKSPACE: Status = Status::Own(31);
+    INVALID_WORKSPACE.unless(size >= WORKSPACE, "the workspace is too small")
+}
+
 fn gesv(
     caller: Caller,
     Dim(n): Dim,
     Dim(sides): Dim,
     a: Dense,
     pivots: Pivots,
-    (b, x, Unsized(workspace), _, refinements, Info(info)): Solution,
+    (b, x, Unsized(workspace), size, refinements, Info(info)): Solution,
 ) -> Result {
+    check_workspace(size)?;
     let operands = (
         a.square(n)?.read(),
         pivots.optional(n).map(|it| it.write()),
@@ -111,9 +117,10 @@ fn gels(
     Dim(n): Dim,
     Dim(sides): Dim,
     a: Dense,
-    (b, x, Unsized(workspace), _, refinements, Info(info)): Solution,
+    (b, x, Unsized(workspace), size, refinements, Info(info)): Solution,
 ) -> Result {
-    Status::InvalidValue.unless(m >= n, "the matrix must be tall")?;
+    check_workspace(size)?;
+    Status::InvalidValue.unless(m >= n, "the matrix must be tall").map_err(|it| it.at(3))?;
     let operands = (
         a.shaped((m, n))?.read(),
         b.shaped((m, sides))?.read(),

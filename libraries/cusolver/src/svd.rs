@@ -90,17 +90,20 @@ fn gesvd(
     workspace: Workspace,
     info: Info,
 ) -> Result {
-    Status::InvalidValue.unless(m >= n, "the matrix must be tall").map_err(|it| it.at(4))?;
-    let vectors = |job: u8, own: Dense, all, some| match job.to_ascii_uppercase() {
+    Status::InvalidValue
+        .unless(m >= n || m == 0, "the matrix must be tall")
+        .map_err(|it| it.at(4))?;
+    let n = n.min(m);
+    let vectors = |job: u8, argument, own: Dense, all, some| match job.to_ascii_uppercase() {
         b'A' => own.shaped(all).map(Some),
         b'S' => own.shaped(some).map(Some),
         b'O' if jobs.0 != jobs.1 => a.shaped(some).map(Some),
         b'N' => Ok(None),
-        _ => {
-            Err(Status::InvalidValue.because(format_args!("{:?} is no job here", char::from(job))))
-        }
+        _ => Err(Status::InvalidValue
+            .because(format_args!("{:?} is no job here", char::from(job)))
+            .at(argument)),
     };
-    let (u, v) = (vectors(jobs.0, u, (m, m), (m, n))?, vectors(jobs.1, vt, (n, n), (n, n))?);
+    let (u, v) = (vectors(jobs.0, 2, u, (m, m), (m, n))?, vectors(jobs.1, 3, vt, (n, n), (n, n))?);
     submit(
         *caller,
         a.shaped((m, n))?,

@@ -1,7 +1,9 @@
 //! From one format to another.
 
+use crate::products::check_buffer;
 use rouge_base::{
-    Access, Cost, Dim, Int, Op, Pointer, Result, Skip, Status, Type, Value, View, ZERO,
+    Access, Cost, Dim, Hint, Int, Op, Pointer, Result, Scratch, Skip, Status, Type, Value, View,
+    ZERO,
 };
 use rouge_dense::add;
 
@@ -14,10 +16,12 @@ use crate::products::columns;
 use crate::sums::{counted, give_count};
 
 routines! {
-    "SparseToDense_bufferSize DenseToSparse_bufferSize" => buffer_size::<3>,
+    "SparseToDense_bufferSize DenseToSparse_bufferSize" => |caller, skip, _: Hint<0>, out| {
+        buffer_size::<2>(caller, skip, out)
+    },
     "SparseToDense" => to_dense,
     "DenseToSparse_analysis" => analyse_dense,
-    "DenseToSparse_convert" => |caller, a, b, _: Skip<2>| from_dense(&caller, a, b),
+    "DenseToSparse_convert" => |caller, a, b, _: (Hint<0>, Scratch)| from_dense(&caller, a, b),
     "Csr2cscEx2_bufferSize" => buffer_size::<13>,
     "Csr2cscEx2" => transpose,
     "Xcoo2csr" => compress_rows,
@@ -36,7 +40,8 @@ fn cost_of(sparse: Sparse, dense: Dense) -> Result<Cost> {
     Ok(Cost::elements(dense.rows).times(dense.cols))
 }
 
-fn to_dense(caller: Caller, a: Sparse, b: Dense, _: Skip<2>) -> Result {
+fn to_dense(caller: Caller, a: Sparse, b: Dense, _: Hint<0>, buffer: Pointer) -> Result {
+    check_buffer(a, 0, buffer)?;
     caller.submit(cost_of(a, b)?, (a.read(), b.matrix.write()), |(a, b), par| {
         add(ZERO, b, ZERO, b, b, par);
         a.for_each(|row, col, slot| b.set(row, col, a.values.get(slot, 0)))
@@ -50,7 +55,12 @@ fn compress(a: View, into: Stored) -> Result<usize> {
     csr.store(into).map(|()| csr.entries())
 }
 
-fn analyse_dense(caller: Caller, a: Dense, shared: Shared<Sparse>, _: Skip<2>) -> Result {
+fn analyse_dense(
+    caller: Caller,
+    a: Dense,
+    shared: Shared<Sparse>,
+    _: (Hint<0>, Scratch),
+) -> Result {
     let b = *shared.lock();
     if let Layout::Ellpack(_) = b.layout {
         return Ok(());

@@ -51,10 +51,8 @@ param! {
         match call.read::<i32>()? {
             2 => Ok(IndexType(Type::I32)),
             3 => Ok(IndexType(Type::I64)),
-            code => Err(call.blame(
-                Status::NotSupported
-                    .because(format_args!("indices of the type {code} are not supported")),
-            )),
+            1 => Err(call.blame(Status::NotSupported.because("no index may have 16 bits"))),
+            _ => Err(call.blame(Status::InvalidValue.because("that is no index type"))),
         }
     }
 }
@@ -151,6 +149,10 @@ fn compressed((Dim(rows), Dim(cols), Dim(entries)): Sizes, arrays: Arrays) -> Re
         fits(entries, major_type) && fits(cols, minor_type),
         "the matrix is too large for indices of 32 bits",
     )?;
+    Status::InvalidValue.unless(
+        entries == 0 || rows.min(cols) > 0,
+        "a matrix with no rows or no columns cannot have entries",
+    )?;
     Ok(Sparse::csr(
         [rows, cols],
         entries,
@@ -192,11 +194,12 @@ fn create_bsr(
 
 fn create_sliced(
     out: New<Sparse>,
-    (rows, cols, _): Sizes,
+    (rows, cols, Dim(entries)): Sizes,
     slots: Dim,
     height: Int,
     arrays: Arrays,
 ) -> Result {
+    Status::InvalidValue.unless(entries <= slots.0, "there are more entries than values")?;
     let layout = Layout::Sliced(height.at_least(1, "the size of a slice")?);
     give(out, Sparse { layout, ..compressed((rows, cols, slots), arrays)? })
 }
@@ -208,8 +211,8 @@ fn create_ellpack(
 ) -> Result {
     let side = side.at_least(1, "the side of a block")?;
     Status::InvalidValue.unless(
-        [rows, cols, width].iter().all(|it| it % side == 0),
-        "the sizes must be whole numbers of blocks",
+        [rows, cols, width].iter().all(|it| it % side == 0) && rows.min(cols) > 0,
+        "the sizes must be positive, and whole numbers of blocks",
     )?;
     let sizes =
         (Dim(rows / side), Dim(cols / side), Dim((rows / side).saturating_mul(width / side)));
@@ -271,8 +274,7 @@ fn flag(a: &mut Sparse, attribute: i32, size: usize) -> Result<&mut bool> {
     match attribute {
         0 => Ok(&mut a.is_upper),
         1 => Ok(&mut a.is_unit),
-        _ => Err(Status::NotSupported
-            .because(format_args!("the attribute {attribute} is not supported"))),
+        _ => Err(Status::InvalidValue.because(format_args!("{attribute} is no attribute"))),
     }
 }
 
@@ -344,6 +346,7 @@ fn create_sparse_vector(
     base: Base,
     ty: Type,
 ) -> Result {
+    Status::InvalidValue.unless(entries <= size, "there are more entries than elements")?;
     give(
         out,
         SparseVector {

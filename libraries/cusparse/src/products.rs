@@ -1,31 +1,49 @@
 //! Products with dense vectors and matrices, and the sampled product of two dense ones.
 
 use rouge_base::{
-    Access, Dim, Int, Matrix, Op, Par, Pointer, Result, Skip, Staged, Status, Type, ZERO,
-    for_each_chunk,
+    Access, Buffer, Dim, Hint, Int, Matrix, Op, Par, Pointer, Result, Scratch, Skip, Staged,
+    Status, Type, ZERO, for_each_chunk,
 };
+use rouge_dense::Rounding;
 use rouge_dense::dot;
 
 use crate::descriptors::{Dense, DenseVector};
 use crate::handle::{Caller, buffer_size};
 use crate::kernels;
 use crate::legacy::{Blocked, Direction};
-use crate::matrix::Sparse;
+use crate::matrix::{Layout, Sparse, Stored};
 
 routines! {
     "SpMV" => spmv,
-    "SpMV_bufferSize" => buffer_size::<8>,
-    "SpMV_preprocess" => |_: Caller, _: Skip<9>| Ok(()),
+    "SpMV_bufferSize" => |caller, _: (Op, Skip<5>, Type, Hint<SPMV>), out| {
+        buffer_size(caller, Skip::<0>, out)
+    },
+    "SpMV_preprocess" => |_: Caller, _: (Op, Skip<5>, Type, Hint<SPMV>, Skip<1>)| Ok(()),
     "SpMM" => spmm,
+    "SpMM_bufferSize" => |caller, _: (Op, Op, Skip<5>, Type, Hint<SPMM>), out| {
+        buffer_size(caller, Skip::<0>, out)
+    },
     "SDDMM" => sddmm,
-    "SpMM_bufferSize SDDMM_bufferSize" => buffer_size::<9>,
-    "SpMM_preprocess SDDMM_preprocess" => |_: Caller, _: Skip<10>| Ok(()),
+    "SDDMM_bufferSize" =>
+    |caller, (op_a, op_b, Skip::<1>, a, b, Skip::<1>, c, ty, Hint::<0>(_)), out| {
+        check_sampled([op_a, op_b], [a, b], c, ty).and_then(|_| buffer_size(caller, Skip::<0>, out))
+    },
+    "SpMM_preprocess SDDMM_preprocess" =>
+    |_: Caller, _: (Op, Op, Skip<5>, Type, Hint<SPMM>, Skip<1>)| {
+        Ok(())
+    },
     "?bsrmv" => bsrmv,
     "?bsrmm" => bsrmm,
 }
 
-/// The algorithm and the buffer.
-type Unused = Skip<2>;
+/// The last of the algorithms.
+const SPMV: i32 = 6;
+const SPMM: i32 = 14;
+
+/// Only some algorithms need their buffer on a GPU. The default one for CSR is among them.
+pub fn check_buffer(a: Sparse, algorithm: i32, buffer: Pointer) -> Result {
+    if a.is_csr() && algorithm == 0 { buffer.required("buffer").map(drop) } else { Ok(()) }
+}
 
 pub fn check_shapes(a: (usize, usize), b: (usize, usize), c: (usize, usize)) -> Result {
     Status::InvalidValue
@@ -60,11 +78,19 @@ fn multiply(
     check_shapes(op_a.shape(rows, cols), op_b.shape(b.rows, b.cols), (c.rows, c.cols))?;
     check_types([a.ty(), b.ty, c.ty], sums)?;
     let (alpha, beta) = (caller.coefficient(alpha, sums)?, caller.coefficient(beta, sums)?);
+    // Tensor cores multiply the blocks of an ELLPACK matrix.
+    let is_ellpack = matches!(a.layout, Layout::Ellpack(_));
+    Status::NotSupported.unless(!is_ellpack || !sums.is_complex(), "blocked ELL must be real")?;
+    let rounding = Rounding::tf32().filter(|_| is_ellpack && a.ty() == Type::F32);
     let operands = (alpha, a.read(), b.peek(), beta, c.scaled_by(beta));
     caller.batch(count).submit(
         a.cost().times(c.cols.div_ceil(2)),
         operands,
         move |(alpha, a, b, beta, c), par| {
+            let rounded = rounding.map(|it| [a.values, b].map(|factor| it.copy_of(factor)));
+            let [values, b] =
+                rounded.as_ref().map_or([a.values, b], |it| it.each_ref().map(Buffer::view));
+            let a = Stored { values, ..a };
             kernels::multiply(sums.scalar(), alpha, a.op(op_a), b.op(op_b), beta, c, par)
         },
     )
@@ -79,8 +105,9 @@ fn spmv(
     beta: Pointer,
     DenseVector(y): DenseVector,
     sums: Type,
-    _: Unused,
+    (Hint(algorithm), buffer): (Hint<SPMV>, Pointer),
 ) -> Result {
+    check_buffer(a, algorithm, buffer)?;
     multiply(&caller, [op, Op::None], [alpha, beta], a, [x, y], sums, 1)
 }
 
@@ -94,8 +121,9 @@ fn spmm(
     beta: Pointer,
     c: Dense,
     sums: Type,
-    _: Unused,
+    (Hint(algorithm), buffer): (Hint<SPMM>, Pointer),
 ) -> Result {
+    check_buffer(a, algorithm, buffer)?;
     multiply(
         &caller,
         [op_a, op_b],
@@ -152,6 +180,20 @@ fn bsrmm(
     multiply(&caller, [op_a, op_b], [alpha, beta], a, dense, a.ty(), 1)
 }
 
+/// Gives the size of the batch, and the length of each sum.
+fn check_sampled(
+    [op_a, op_b]: [Op; 2],
+    factors: [Dense; 2],
+    c: Sparse,
+    sums: Type,
+) -> Result<(usize, usize)> {
+    let [a, b] = factors.map(|it| it.matrix);
+    let left @ (_, depth) = op_a.shape(a.rows, a.cols);
+    check_shapes(left, op_b.shape(b.rows, b.cols), c.shape())?;
+    check_types([a.ty, b.ty, c.ty()], sums)?;
+    Ok((batch([factors[0].count, factors[1].count, c.batch.0])?, depth))
+}
+
 fn sddmm(
     caller: Caller,
     op_a: Op,
@@ -162,12 +204,10 @@ fn sddmm(
     beta: Pointer,
     c: Sparse,
     sums: Type,
-    _: Unused,
+    _: (Hint<0>, Scratch),
 ) -> Result {
-    let (count, a, b) = (batch([a.count, b.count, c.batch.0])?, a.matrix, b.matrix);
-    let left @ (_, depth) = op_a.shape(a.rows, a.cols);
-    check_shapes(left, op_b.shape(b.rows, b.cols), c.shape())?;
-    check_types([a.ty, b.ty, c.ty()], sums)?;
+    let (count, depth) = check_sampled([op_a, op_b], [a, b], c, sums)?;
+    let (a, b) = (a.matrix, b.matrix);
     let operands = (
         caller.coefficient(alpha, sums)?,
         a.peek(),

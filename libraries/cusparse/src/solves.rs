@@ -2,7 +2,8 @@
 
 use parking_lot::Mutex;
 use rouge_base::{
-    Cost, Dim, Int, Matrix, Object, Op, Pointer, Result, Skip, Status, Type, Value, create, destroy,
+    Cost, Dim, Hint, Int, Matrix, Object, Op, Pointer, Result, Scratch, Skip, Status, Type, Value,
+    create, destroy,
 };
 
 use crate::descriptors::{Dense, DenseVector};
@@ -19,10 +20,14 @@ routines! {
      DestroyCsric02Info" => destroy::<Mutex<Analysis>>,
     "Xbsrsv2_zeroPivot Xbsrsm2_zeroPivot Xcsrilu02_zeroPivot Xcsric02_zeroPivot" => zero_pivot,
 
-    "SpSV_bufferSize" => buffer_size::<8>,
-    "SpSM_bufferSize" => buffer_size::<9>,
-    "SpSV_analysis" => |_: Caller, _: Skip<7>, info: Info, _: Skip<1>| info.lock().is_done = true,
-    "SpSM_analysis" => |_: Caller, _: Skip<8>, info: Info, _: Skip<1>| info.lock().is_done = true,
+    "SpSV_bufferSize" => |caller, _: (Op, System), skip, out| buffer_size::<1>(caller, skip, out),
+    "SpSM_bufferSize" => |caller, _: (Op, Op, System), skip, out| {
+        buffer_size::<1>(caller, skip, out)
+    },
+    "SpSV_analysis" => |_: Caller, _: (Op, System), info: Info, Scratch| info.lock().is_done = true,
+    "SpSM_analysis" => |_: Caller, _: (Op, Op, System), info: Info, Scratch| {
+        info.lock().is_done = true
+    },
     "SpSV_solve" => spsv,
     "SpSM_solve" => spsm,
 
@@ -123,6 +128,9 @@ fn solve(
     })
 }
 
+/// `alpha`, the operands, the type that is computed in, and the algorithm.
+type System = (Skip<4>, Type, Hint<0>);
+
 fn spsv(
     caller: Caller,
     op: Op,
@@ -131,7 +139,7 @@ fn spsv(
     DenseVector(b): DenseVector,
     DenseVector(x): DenseVector,
     sums: Type,
-    _: Skip<1>,
+    _: Hint<0>,
     info: Info,
 ) -> Result {
     solve(&caller, [op, Op::None, Op::None], alpha, a, [b, x], sums, info)
@@ -146,7 +154,7 @@ fn spsm(
     b: Dense,
     x: Dense,
     sums: Type,
-    _: Skip<1>,
+    _: Hint<0>,
     info: Info,
 ) -> Result {
     solve(&caller, [op_a, op_b, Op::None], alpha, a, [b.matrix, x.matrix], sums, info)

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rouge_base::{
-    Access, Cost, ONE, Object, Op, Out, Par, Pointer, Queue, Result, Skip, Status, Type, Value,
-    ZERO, create, destroy,
+    Access, Cost, Hint, ONE, Object, Op, Out, Par, Pointer, Queue, Result, Skip, Status, Type,
+    Value, ZERO, create, destroy,
 };
 
 use crate::assembly::{Csr, Terms};
@@ -48,11 +48,11 @@ struct Scaled(Product, [Pointer; 2], Type);
 
 param! {
     impl |call| -> Product {
-        let (caller, ops, a, b, c, Skip::<1>, progress) = call.read()?;
+        let (caller, ops, a, b, c, Hint::<5>(_), progress) = call.read()?;
         Product { caller, factors: [a, b], c, progress }.checked(ops, a.ty())
     }
     impl |call| -> Scaled {
-        let (caller, ops, alpha, a, b, beta, c, ty, Skip::<1>, progress) = call.read()?;
+        let (caller, ops, alpha, a, b, beta, c, ty, Hint::<5>(_), progress) = call.read()?;
         let product = Product { caller, factors: [a, b], c, progress }.checked(ops, ty)?;
         Ok(Scaled(product, [alpha, beta], ty))
     }
@@ -110,12 +110,27 @@ fn store(product: &Csr, beta: Value, c: Stored, par: Par) -> Result {
     }
 }
 
-/// The size of a buffer, and the buffer. With none, the call only asks for the size.
-type Room<'call> = (Out<'call, usize>, usize);
+/// A buffer and its size. With none, the call only asks for the size.
+struct Room {
+    is_query: bool,
+}
 
-fn estimate(product: Product, (size, _): Room) -> Result {
+param! {
+    impl |call| -> Room {
+        const INSUFFICIENT_RESOURCES: Status = Status::Own(11);
+        let (size, buffer): (Out<usize>, usize) = call.read()?;
+        if buffer == 0 {
+            return size.set(BUFFER_SIZE).map(|()| Room { is_query: true });
+        }
+        // SAFETY: with a buffer, the program has put its size there.
+        let suffices = unsafe { size.read() } as isize >= BUFFER_SIZE as isize;
+        INSUFFICIENT_RESOURCES.unless(suffices, "the buffer is too small")?;
+        Ok(Room { is_query: false })
+    }
+}
+
+fn estimate(product: Product, _: Room) {
     product.progress.lock().factors = Some((*product.caller, product.factors));
-    size.set(BUFFER_SIZE)
 }
 
 fn count_terms(progress: Object<Mutex<Progress>>, out: Out<usize>) -> Result {
@@ -137,9 +152,9 @@ fn estimate_memory(
     [third, second].into_iter().try_for_each(|size| Out::set_optional(size, BUFFER_SIZE))
 }
 
-fn compute(Scaled(product, [alpha, _], ty): Scaled, (size, buffer): Room) -> Result {
-    if buffer == 0 {
-        return size.set(BUFFER_SIZE);
+fn compute(Scaled(product, [alpha, _], ty): Scaled, room: Room) -> Result {
+    if room.is_query {
+        return Ok(());
     }
     let (caller, [a, b]) = (&product.caller, product.factors);
     let operands = (caller.coefficient(alpha, ty)?, a.read(), b.read());
@@ -155,9 +170,9 @@ fn copy(Scaled(product, [_, beta], ty): Scaled) -> Result {
     product.caller.submit(c.cost(), operands, move |(beta, c), par| store(&result, beta, c, par))
 }
 
-fn find_pattern(product: Product, first: Room, second: Room, third: Room) -> Result {
-    if first.1 == 0 {
-        return [first, second, third].into_iter().try_for_each(|(size, _)| size.set(BUFFER_SIZE));
+fn find_pattern(product: Product, first: Room, _: (Room, Room)) -> Result {
+    if first.is_query {
+        return Ok(());
     }
     let operands: (_, _) = product.factors.map(|it| it.with_values(None)).into();
     product.keep(
@@ -167,9 +182,9 @@ fn find_pattern(product: Product, first: Room, second: Room, third: Room) -> Res
     )
 }
 
-fn copy_pattern(product: Product, (size, buffer): Room) -> Result {
-    if buffer == 0 {
-        return size.set(BUFFER_SIZE);
+fn copy_pattern(product: Product, room: Room) -> Result {
+    if room.is_query {
+        return Ok(());
     }
     let ((result, c), write) = (product.kept()?, Some(Access::Write));
     product.caller.submit(c.cost(), c.to([write, write, None]), move |c, _| result.store(c))

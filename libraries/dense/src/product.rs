@@ -89,6 +89,14 @@ impl Rounding {
         }
     }
 
+    /// A rounded copy of a matrix of `f32`.
+    pub fn copy_of(self, matrix: View) -> Buffer {
+        let copy = Buffer::zeros(Type::F32, matrix.rows(), matrix.cols());
+        rouge_base::copy(matrix, copy.view());
+        self.apply_to_all(copy.view());
+        copy
+    }
+
     /// Rounds a column-major matrix.
     fn apply_to_all(self, matrix: View) {
         #[inline(always)]

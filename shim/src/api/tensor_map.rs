@@ -1,4 +1,4 @@
-//! Tensor maps, with the checks that the driver's documentation gives.
+//! Tensor maps, with the checks that an H100's driver makes.
 
 use rouge_device::tensor_map::{ELEMENTS, MAX_RANK, TensorMap};
 use rouge_device::{Result, Status, model};
@@ -10,13 +10,16 @@ exports! {
     cuTensorMapEncodeTiled =>
         |map, ty, rank, address, sizes, strides, lengths, steps, interleave, swizzle, l2, fill| {
             let tensor = Tensor { ty, rank, address, sizes, strides, steps };
-            tensor.encode(map, [interleave, swizzle, l2, fill], |sizes| tile(sizes, lengths))
+            let shape = |sizes: &[u64], steps: &[u32]| tile(sizes, lengths, steps);
+            tensor.encode(map, [interleave, swizzle, l2, fill], shape)
         },
     cuTensorMapEncodeIm2col =>
         |map, ty, rank, address, sizes, strides, lower, upper, channels, pixels, steps, interleave,
          swizzle, l2, fill| {
             let tensor = Tensor { ty, rank, address, sizes, strides, steps };
-            let shape = |sizes: &[u64]| column(sizes, [lower, upper], channels, pixels);
+            let shape = |sizes: &[u64], _: &[u32]| {
+                column(sizes, [lower, upper], channels, pixels, interleave)
+            };
             tensor.encode(map, [interleave, swizzle, l2, fill], shape)
         },
     cuTensorMapReplaceAddress => replace_address,
@@ -46,17 +49,31 @@ fn check_places(map: u64, address: u64) -> Result {
     Status::NotSupported
         .ensure(model().sm >= 90, format_args!("{} has no tensor maps", model()))?;
     require(map != 0 && map.is_multiple_of(64), "the map must be aligned to 64 bytes")?;
-    require(address != 0 && address.is_multiple_of(16), "the tensor must be aligned to 16 bytes")
+    require(address.is_multiple_of(16), "the tensor must be aligned to 16 bytes")
 }
 
-fn tile(sizes: &[u64], lengths: Array<u32>) -> Result<Vec<u32>> {
+/// [`TensorMap::box_dim`], and how many elements a copy moves.
+type Shape = (Vec<u32>, u64);
+
+fn tile(sizes: &[u64], lengths: Array<u32>, steps: &[u32]) -> Result<Shape> {
     // SAFETY: there is a length for every dimension.
     let lengths = unsafe { lengths.slice(sizes.len()) }?;
     require(lengths.iter().all(|it| (1..=256).contains(it)), "a box must be from 1 to 256 long")?;
-    Ok(lengths.to_vec())
+    Ok((
+        lengths.to_vec(),
+        lengths.iter().zip(steps).map(|(all, step)| u64::from(all / step)).product(),
+    ))
 }
 
-fn column(sizes: &[u64], corners: [Array<i32>; 2], channels: u32, pixels: u32) -> Result<Vec<u32>> {
+fn column(
+    sizes: &[u64],
+    corners: [Array<i32>; 2],
+    channels: u32,
+    pixels: u32,
+    interleave: u32,
+) -> Result<Shape> {
+    Status::NotSupported
+        .ensure(interleave == 0, "im2col with interleaved channels is not supported")?;
     require(sizes.len() >= 3, "im2col needs 3 dimensions or more")?;
     require((1..=256).contains(&channels), "there must be from 1 to 256 channels")?;
     require((1..=1024).contains(&pixels), "there must be from 1 to 1024 pixels")?;
@@ -76,29 +93,33 @@ fn column(sizes: &[u64], corners: [Array<i32>; 2], channels: u32, pixels: u32) -
         lengths.push((upper << 16 | lower & 0xffff) as u32);
     }
     lengths.push(pixels);
-    Ok(lengths)
+    Ok((lengths, u64::from(channels * pixels)))
 }
 
 impl Tensor {
-    /// `shape` gives [`TensorMap::box_dim`], for a tensor of some sizes.
+    /// `shape` is given the sizes and the steps.
     fn encode(
         self,
         map: u64,
         [interleave, swizzle_mode, promotion, fill_mode]: [u32; 4],
-        shape: impl FnOnce(&[u64]) -> Result<Vec<u32>>,
+        shape: impl FnOnce(&[u64], &[u32]) -> Result<Shape>,
     ) -> Result {
         let (Tensor { ty, rank, address: global_address, .. }, count) = (self, self.rank as usize);
         check_places(map, global_address)?;
-        Status::NotSupported
-            .ensure(!matches!(interleave, 1 | 2), "interleaved tensor maps are not supported")?;
         let known =
-            (ty as usize) < ELEMTYPES.len() && interleave == 0 && swizzle_mode.max(promotion) <= 3;
+            (ty as usize) < ELEMTYPES.len() && interleave <= 2 && swizzle_mode.max(promotion) <= 3;
         require(
             known && fill_mode <= 1,
             "the type, the layout and each mode must be one that the device has",
         )?;
         require(fill_mode == 0 || ty >= FIRST_FLOAT, "only floats can be filled with NaN")?;
         require((1..=MAX_RANK).contains(&count), "there must be from 1 to 5 dimensions")?;
+        require(interleave == 0 || count >= 3, "interleaved channels need 3 dimensions or more")?;
+        let unit = 8 << interleave.max(1);
+        require(
+            global_address.is_multiple_of(unit),
+            "the tensor must be aligned to a group of channels",
+        )?;
         // SAFETY: each array has a number for every dimension, but that the first has no stride.
         let (sizes, strides, steps) = unsafe {
             (self.sizes.slice(count)?, self.strides.slice(count - 1)?, self.steps.slice(count)?)
@@ -108,18 +129,20 @@ impl Tensor {
             "a dimension must be from 1 to 2^32",
         )?;
         require(
-            strides.iter().all(|&it| it % 16 == 0 && it < 1 << 40),
-            "a stride must be a multiple of 16 below 2^40",
+            strides.iter().all(|&it| it % unit == 0 && it < 1 << 40),
+            "a stride must be aligned as the tensor is, and be below 2^40",
         )?;
         require(
             steps.iter().all(|it| (1..=8).contains(it)),
             "an element stride must be from 1 to 8",
         )?;
-        let (elemtype, lengths) = (ELEMTYPES[ty as usize], shape(sizes)?);
-        let row = u64::from(lengths[0]) * ELEMENTS[elemtype as usize].size();
+        let (elemtype, (lengths, elements)) = (ELEMTYPES[ty as usize], shape(sizes, steps)?);
+        let [row, all] =
+            [lengths[0].into(), elements].map(|it| it * ELEMENTS[elemtype as usize].size());
+        require(all <= model().shared_per_sm.into(), "a box must fit in shared memory")?;
         require(row.is_multiple_of(16), "a box's rows must be a multiple of 16 bytes")?;
         require(
-            swizzle_mode == 0 || row <= 16 << swizzle_mode,
+            swizzle_mode == 0 || interleave != 0 || row <= 16 << swizzle_mode,
             "a box's rows must fit in the swizzle",
         )?;
 
@@ -127,6 +150,7 @@ impl Tensor {
             global_address,
             elemtype,
             rank: rank - 1,
+            interleave_layout: interleave,
             swizzle_mode,
             fill_mode,
             ..TensorMap::default()
@@ -134,7 +158,8 @@ impl Tensor {
         own.global_stride[..count - 1].copy_from_slice(strides);
         own.box_dim[..count].copy_from_slice(&lengths);
         own.element_stride[..count].copy_from_slice(steps);
-        // A coordinate has 32 bits and a sign, so the last element of the largest is out of reach anyway.
+        // A coordinate has 32 bits and a sign, so the last element of the largest is out of reach
+        // anyway.
         own.global_dim
             .iter_mut()
             .zip(sizes)

@@ -27,6 +27,8 @@ impl Outputs {
 pub struct Answers {
     digests: BTreeMap<String, String>,
     pub outputs: Outputs,
+    /// Whether approximate forms may not differ either.
+    pub is_strict: bool,
 }
 
 fn digest(probe: &Probe, output: &[u8]) -> String {
@@ -41,6 +43,7 @@ impl Answers {
         Ok(Answers {
             digests: digests.map(|(digest, name)| (name.into(), digest.into())).collect(),
             outputs: Outputs::read(&folder.join("approximate.zst"))?,
+            is_strict: false,
         })
     }
 
@@ -54,7 +57,7 @@ impl Answers {
 
     pub fn record(&mut self, probe: &Probe, output: &[u8]) {
         self.digests.insert(probe.name.clone(), digest(probe, output));
-        if tolerance::is_approximate(&probe.name) {
+        if tolerance::is_approximate(&probe.name) && tolerance::has_bound(&probe.name) {
             self.outputs.0.insert(probe.name.clone(), output.into());
         }
     }
@@ -65,7 +68,7 @@ impl Answers {
         match self.outputs.0.get(&probe.name) {
             _ if *recorded == digest(probe, output) => Ok(()),
             Some(expected) if *recorded == digest(probe, expected) => {
-                tolerance::compare(probe, expected, output)
+                tolerance::compare(probe, expected, output, self.is_strict)
             }
             _ => Err("its output is not the GPU's".into()),
         }

@@ -17,6 +17,7 @@ pub use answers::{Answers, Outputs};
 pub use driver::Driver;
 pub use probe::{Probe, Result};
 pub use table::forms;
+pub use tolerance::has_bound;
 
 impl Probe {
     /// The probe of one line of [`forms`].

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rayon::prelude::*;
-use rouge_conformance::{Answers, Driver, Outputs, Probe, Result, forms};
+use rouge_conformance::{Answers, Driver, Outputs, Probe, Result, forms, has_bound};
 
 /// Where the answers are, from the top of the source tree.
 const ANSWERS: &str = "tests/conformance/answers";
@@ -14,8 +14,10 @@ const ANSWERS: &str = "tests/conformance/answers";
 /// Records what a GPU does with each PTX form, and checks that Rouge does the same.
 #[derive(Parser)]
 enum Command {
-    /// Runs every form on an NVIDIA GPU (sm_90 or later), and replaces the answers.
+    /// Runs forms on an NVIDIA GPU of sm_90, and replaces their answers.
     Record {
+        #[arg(default_value = "")]
+        containing: String,
         #[arg(long, default_value = ANSWERS)]
         answers: PathBuf,
         /// Also keeps every output in this file.
@@ -28,6 +30,9 @@ enum Command {
         containing: String,
         #[arg(long, default_value = ANSWERS)]
         answers: PathBuf,
+        /// Wants the GPU's bits of approximate forms too, as `ROUGE_MATH=exact` gives them.
+        #[arg(long)]
+        exact: bool,
         /// Shows the inputs that fail, given the file that `record --outputs` made.
         #[arg(long)]
         outputs: Option<PathBuf>,
@@ -41,9 +46,13 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Record { answers, outputs } => record(&answers, outputs.as_deref()),
-        Command::Check { containing, answers, outputs } => {
-            check(&probes(&containing), &answers, outputs.as_deref())
+        Command::Record { containing, answers, outputs } => {
+            record(&probes(&containing), &answers, outputs.as_deref())
+        }
+        Command::Check { containing, answers, exact, outputs } => {
+            let mut probes = probes(&containing);
+            probes.retain(|it| exact || has_bound(&it.name));
+            check(&probes, &answers, exact, outputs.as_deref())
         }
         Command::Show { containing } => io::stdout()
             .write_all(Probe::module(&probes(&containing)).as_bytes())
@@ -80,14 +89,14 @@ fn run_all(
     if failures == 0 { Ok(()) } else { Err(format!("{failures} forms failed").into()) }
 }
 
-fn record(folder: &Path, all: Option<&Path>) -> Result<()> {
+fn record(probes: &[Probe], folder: &Path, all: Option<&Path>) -> Result<()> {
     let driver = Driver::open()?;
     let device = driver.describe()?;
     if !device.starts_with("NVIDIA") {
         return Err(format!("answers must come from an NVIDIA GPU, not from {device}").into());
     }
-    let (mut answers, mut outputs) = (Answers::default(), Outputs::default());
-    let result = run_all(&driver, &probes(""), |probe, output| {
+    let (mut answers, mut outputs) = (Answers::read(folder)?, Outputs::default());
+    let result = run_all(&driver, probes, |probe, output| {
         answers.record(probe, &output);
         outputs.0.insert(probe.name.clone(), output);
         Ok(())
@@ -97,8 +106,9 @@ fn record(folder: &Path, all: Option<&Path>) -> Result<()> {
     result
 }
 
-fn check(probes: &[Probe], folder: &Path, all: Option<&Path>) -> Result<()> {
+fn check(probes: &[Probe], folder: &Path, exact: bool, all: Option<&Path>) -> Result<()> {
     let mut answers = Answers::read(folder)?;
+    answers.is_strict = exact;
     if let Some(path) = all {
         answers.outputs = Outputs::read(path)?;
     }

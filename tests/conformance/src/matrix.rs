@@ -1,22 +1,27 @@
-//! The probes of the tensor cores' instructions, which one warp runs together.
+//! The probes of the tensor cores' instructions, which a warp or a warpgroup runs together.
 //!
 //! | Operand | Meaning |
 //! |---|---|
 //! | `<f16*4` | a vector of 4 registers, full of inputs of this kind; with no `*`, one register |
 //! | `>b32*4` | the same, for outputs |
+//! | `=f32*4` | the same, for inputs that become outputs |
+//! | `@f16+0x4000000000000002` | a descriptor with these bits, of a tile of such inputs in shared memory |
 //! | `<sp`, `<sp::ordered_metadata`, `<halves` | where a sparse matrix's elements are |
 //! | `[tile]`, `[%generic]` | a tile of random bits in shared memory, which is an output too |
 //! | `[%row]` | 16 bytes of that tile, at a different place for each lane |
 //!
-//! Each block is a warp, with inputs in its own [`Distribution`]. The answers depend on every bit
-//! made here.
+//! Each block has inputs in its own [`Distribution`]. The answers depend on every bit made here.
 
 use std::fmt::Write;
+use std::iter::repeat_n;
 
 use crate::Probe;
 use crate::inputs::{Layout, Random};
 
 const WARP: usize = 32;
+const WARPGROUP: usize = 128;
+/// How many registers of each thread fill a tile that has a descriptor.
+const DESCRIBED: usize = 32;
 /// The bytes of the tile. A warp moves 128 at a time.
 const TILE: usize = 5120;
 
@@ -49,10 +54,11 @@ const DISTRIBUTIONS: [Distribution; 8] = [
 
 pub fn is_matrix(form: &str) -> bool {
     let opcode = form.split('.').next();
-    matches!(opcode, Some("mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix"))
+    matches!(opcode, Some("mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix"))
 }
 
 /// One register of an operand.
+#[derive(Clone)]
 struct Register<'a> {
     kind: &'a str,
     name: String,
@@ -61,18 +67,33 @@ struct Register<'a> {
 
 pub fn probe(form: &str) -> Probe {
     let (mut inputs, mut outputs, mut instruction) = (Vec::new(), Vec::new(), String::new());
+    let is_warpgroup = form.starts_with("wgmma");
+    let (lanes, mut staging) = (if is_warpgroup { WARPGROUP } else { WARP }, String::new());
     for word in form.split_inclusive([' ', ',']) {
         let (operand, comma) = word.split_at(word.trim_end_matches([' ', ',']).len());
         match operand.split_at_checked(1) {
             Some(("<", operand)) => instruction += &declare(operand, "in", &mut inputs),
             Some((">", operand)) => instruction += &declare(operand, "out", &mut outputs),
+            Some(("=", operand)) => {
+                let first = inputs.len();
+                instruction += &declare(operand, "in", &mut inputs);
+                outputs.extend_from_slice(&inputs[first..]);
+            }
+            Some(("@", operand)) => instruction += &describe(operand, &mut inputs, &mut staging),
             _ => instruction += operand,
         }
         instruction += comma;
     }
-    let (tile, blocks) = if form.contains('[') { (TILE, 2) } else { (0, 4 * DISTRIBUTIONS.len()) };
+    let blocks = WARPGROUP / lanes * DISTRIBUTIONS.len();
+    let (tile, blocks) = if form.contains('[') { (TILE, 2) } else { (0, blocks) };
+    if is_warpgroup {
+        instruction = format!(
+            "{staging}fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;\n{instruction};\n\
+             wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0"
+        );
+    }
     let size =
-        |registers: &[Register]| tile + WARP * registers.iter().map(|r| r.bytes).sum::<usize>();
+        |registers: &[Register]| tile + lanes * registers.iter().map(|r| r.bytes).sum::<usize>();
 
     let mut body = String::from(
         ".reg .b32 %lane, %block, %row, %word; .reg .b64 %input, %output, %at, %generic;\n\
@@ -81,9 +102,11 @@ pub fn probe(form: &str) -> Probe {
     for (buffer, registers) in [("input", &inputs), ("output", &outputs)] {
         _ = writeln!(body, "ld.param.u64 %{buffer}, [{buffer}];");
         _ = writeln!(body, "mad.wide.u32 %{buffer}, %block, {}, %{buffer};", size(registers));
-        registers.iter().for_each(|r| _ = writeln!(body, ".reg .b{} {};", 8 * r.bytes, r.name));
+        for register in registers.iter().filter(|it| it.name.contains(&buffer[..2])) {
+            _ = writeln!(body, ".reg .b{} {};", 8 * register.bytes, register.name);
+        }
     }
-    body += &move_registers(&inputs, tile, "ld.global.bN REGISTER, [%at];", "%input");
+    body += &move_registers(&inputs, lanes, tile, "ld.global.bN REGISTER, [%at];", "%input");
     if tile != 0 {
         _ = writeln!(body, ".shared .align 128 .b8 tile[{TILE}];\ncvta.shared.u64 %generic, tile;");
         body += &move_tile(
@@ -95,7 +118,7 @@ pub fn probe(form: &str) -> Probe {
         body += "mov.u32 %word, tile; mad.lo.u32 %row, %row, 16, %word;\n";
     }
     _ = writeln!(body, "{instruction};");
-    body += &move_registers(&outputs, tile, "st.global.bN [%at], REGISTER;", "%output");
+    body += &move_registers(&outputs, lanes, tile, "st.global.bN [%at], REGISTER;", "%output");
     if tile != 0 {
         body += &move_tile(
             "Drain",
@@ -103,12 +126,12 @@ pub fn probe(form: &str) -> Probe {
             "%output",
         );
     }
-    let (input, output_size) = (input(&inputs, tile, blocks), blocks * size(&outputs));
+    let (input, output_size) = (input(&inputs, lanes, tile, blocks), blocks * size(&outputs));
     Probe {
         name: form.into(),
         body,
         blocks: blocks as u32,
-        threads: WARP as u32,
+        threads: lanes as u32,
         input,
         output_size,
     }
@@ -125,9 +148,27 @@ fn declare<'a>(operand: &'a str, prefix: &str, registers: &mut Vec<Register<'a>>
     if count.is_some() { format!("{{{}}}", names.join(", ")) } else { names.concat() }
 }
 
+/// Adds the code that fills a tile from more registers, and gives the name of its descriptor.
+fn describe<'a>(operand: &'a str, registers: &mut Vec<Register<'a>>, code: &mut String) -> String {
+    let (kind, bits) = operand.split_once('+').expect("a descriptor's bits");
+    let (tile, row) = (format!("tile{}", registers.len()), 4 * WARPGROUP);
+    _ = writeln!(
+        code,
+        ".shared .align 1024 .b8 {tile}[{}]; .reg .b64 %{tile}; mov.u32 %word, {tile};\n\
+         mad.lo.u32 %row, %lane, 4, %word; bfe.u32 %word, %word, 4, 14;\n\
+         mad.wide.u32 %{tile}, %word, 1, {bits};",
+        DESCRIBED * row
+    );
+    for offset in (0..).step_by(row).take(DESCRIBED) {
+        _ = writeln!(code, "st.shared.b32 [%row+{offset}], {};", declare(kind, "in", registers));
+    }
+    format!("%{tile}")
+}
+
 /// Each register is a row of a buffer, with an element for each lane.
 fn move_registers(
     registers: &[Register],
+    lanes: usize,
     mut offset: usize,
     template: &str,
     buffer: &str,
@@ -139,7 +180,7 @@ fn move_registers(
             text,
             "mad.wide.u32 %at, %lane, {bytes}, {buffer}; add.u64 %at, %at, {offset}; {access}"
         );
-        offset += WARP * bytes;
+        offset += lanes * bytes;
     }
     text
 }
@@ -156,11 +197,11 @@ fn move_tile(label: &str, step: &str, buffer: &str) -> String {
     )
 }
 
-fn input(registers: &[Register], tile: usize, blocks: usize) -> Vec<u8> {
+fn input(registers: &[Register], lanes: usize, tile: usize, blocks: usize) -> Vec<u8> {
     let (mut bytes, random) = (Vec::new(), &mut Random(1));
     for &distribution in DISTRIBUTIONS.iter().cycle().take(blocks) {
         bytes.extend((0..tile).map(|_| random.bits() as u8));
-        for register in registers.iter().flat_map(|register| [register; WARP]) {
+        for register in registers.iter().flat_map(|register| repeat_n(register, lanes)) {
             bytes.extend(&contents(register, distribution, random).to_le_bytes()[..register.bytes]);
         }
     }

@@ -23,6 +23,6 @@ impl Probe {
         let entries = probes.iter().enumerate().map(|(index, Probe { body, .. })| {
             format!(".entry probe{index}(.param .u64 input, .param .u64 output)\n{{\n{body}}}\n")
         });
-        format!(".version 8.7\n.target sm_90\n.address_size 64\n{}", entries.collect::<String>())
+        format!(".version 8.7\n.target sm_90a\n.address_size 64\n{}", entries.collect::<String>())
     }
 }

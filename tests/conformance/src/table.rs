@@ -12,7 +12,7 @@
 
 use std::collections::HashSet;
 
-const TABLES: [&str; 8] = [
+const TABLES: [&str; 9] = [
     include_str!("../forms/integer.txt"),
     include_str!("../forms/float.txt"),
     include_str!("../forms/convert.txt"),
@@ -20,6 +20,7 @@ const TABLES: [&str; 8] = [
     include_str!("../forms/atomic.txt"),
     include_str!("../forms/warp.txt"),
     include_str!("../forms/matrix.txt"),
+    include_str!("../forms/warpgroup.txt"),
     include_str!("../forms/contraction.txt"),
 ];
 

@@ -15,6 +15,12 @@ pub fn is_approximate(name: &str) -> bool {
     name.contains(".approx") || name.contains(".full")
 }
 
+/// Whether a form can be judged if its approximations are not the GPU's: if it has none, or is one
+/// on its inputs alone.
+pub fn has_bound(name: &str) -> bool {
+    !is_approximate(name) || !name.contains(';') && !name.contains("0f")
+}
+
 /// The number in the low bits.
 fn number(layout: Layout, bits: u64) -> f64 {
     match layout.fraction {
@@ -47,12 +53,12 @@ fn is_near(form: &str, layout: Layout, input: u64, expected: u64, actual: u64) -
 }
 
 /// Fails with some of the inputs whose outputs are wrong.
-pub fn compare(probe: &Probe, expected: &[u8], actual: &[u8]) -> Result<()> {
+pub fn compare(probe: &Probe, expected: &[u8], actual: &[u8], is_strict: bool) -> Result<()> {
     let [input, expected, actual] = [&probe.input, expected, actual].map(|bytes| -> Vec<u64> {
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
     });
     let form = &probe.name;
-    let approximate = is_approximate(form).then(|| Operands::of(form).outputs[0]);
+    let approximate = (is_approximate(form) && !is_strict).then(|| Operands::of(form).outputs[0]);
     let near = |layout, i: usize, shift: u32| {
         is_near(form, layout, input[i] >> shift, expected[i] >> shift, actual[i] >> shift)
     };

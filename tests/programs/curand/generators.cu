@@ -1,5 +1,5 @@
-// cuRAND's device API. Integers and uniform numbers must have a GPU's bits. The other distributions
-// use approximate instructions, so only their sums are shown, rounded.
+// cuRAND's device API. Integers and uniform numbers must have a GPU's bits. So must the other
+// distributions, which use approximate instructions, where those are exact.
 #include <curand_kernel.h>
 
 #include "../api/transcript.h"
@@ -9,7 +9,7 @@ constexpr int THREADS = 96, DRAWS = 16;
 
 struct Draws {
     struct { unsigned bits; float single; double wide; } exact[THREADS][DRAWS];
-    double normal, log_normal;
+    struct { float single[2]; double wide[2]; } normal[THREADS][DRAWS];
     unsigned poisson;
 };
 
@@ -28,8 +28,9 @@ template <class State> __global__ void draw(Draws *draws) {
     State state;
     seed(&state, thread);
     for (auto &exact : draws->exact[thread]) exact = {curand(&state), curand_uniform(&state), curand_uniform_double(&state)};
-    atomicAdd(&draws->normal, curand_normal(&state));
-    atomicAdd(&draws->log_normal, curand_log_normal_double(&state, 0, 0.5));
+    for (auto &normal : draws->normal[thread])
+        normal = {{curand_normal(&state), curand_log_normal(&state, 0.3f, 0.5f)},
+                  {curand_normal_double(&state), curand_log_normal_double(&state, 0.3, 0.5)}};
     atomicAdd(&draws->poisson, curand_poisson(&state, 3.5));
 }
 
@@ -38,8 +39,9 @@ template <class State> void show(const char *name) {
     draw<State><<<2, THREADS / 2>>>(device);
     MUST(cudaGetLastError());
     Draws draws = fetch(device);
-    printf("%s: %016llx, normal %.2f, log-normal %.6f, Poisson %u\n", name,
-           (unsigned long long)digest(draws.exact, sizeof draws.exact), draws.normal, draws.log_normal, draws.poisson);
+    printf("%s: %016llx, normal and log-normal %016llx, Poisson %u\n", name,
+           (unsigned long long)digest(draws.exact, sizeof draws.exact),
+           (unsigned long long)digest(draws.normal, sizeof draws.normal), draws.poisson);
 }
 
 int main() {

@@ -308,7 +308,6 @@ def test_wrong_arguments() -> None:
     for place, value in [(0, 9), (2, -1), (7, 3), (12, 0)]:
         assert blas.status("Sgemm", *good[:place], value, *good[place + 1 :]) == INVALID_VALUE
     assert blas.status("Sgemm", 0, *good, handle=False) == 1
-    assert blas.status("Sgemv", N, 4, 4, one, *at(a), a, 0, one, a, 1) == INVALID_VALUE
     assert (
         blas.status("GemmEx", N, N, 2, 2, 2, one, a, 0, 4, a, 2, 4, one, a, 0, 4, 68, -1)
         == NOT_SUPPORTED

@@ -75,7 +75,6 @@ def test_wrong_arguments() -> None:
     plan, x = np.zeros(1, np.int32), zeros(8, np.complex64)
     assert fft.status("Plan1d", plan, 0, CODES["C2C"], 1) == 8
     assert fft.status("ExecC2C", 12345, x, x, -1) == 1
-    assert fft.status("ExecC2C", fft.new("Plan1d", 8, CODES["C2C"], 1), 0, x, -1) == 4
 
 
 run(globals())

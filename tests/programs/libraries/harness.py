@@ -54,6 +54,12 @@ class Library:
         status = self.status(name, *arguments, handle=handle)
         assert status == 0, f"{name} gave {status}"
 
+    def room(self, name: str, *arguments: Any) -> np.ndarray:
+        """A buffer of the size that a query gives."""
+        size = np.zeros(1, np.int64)
+        self(name, *arguments, size)
+        return zeros(size[0], np.uint8)
+
     def new(self, name: str, *arguments: Any) -> int:
         out = np.zeros(1, np.int64)
         self(name, out, *arguments, handle=False)
@@ -155,3 +161,6 @@ def run(names: dict[str, Any]) -> None:
 context = ctypes.c_void_p()
 assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
 driver.cuCtxSetCurrent(context)
+device_name = ctypes.create_string_buffer(256)
+driver.cuDeviceGetName(device_name, 256, 0)
+is_gpu = device_name.value.startswith(b"NVIDIA")

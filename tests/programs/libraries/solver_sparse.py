@@ -45,9 +45,10 @@ def test_singular_system() -> None:
 
 
 def test_cholesky_in_steps(letter: str, dtype: Any) -> None:
-    a, info, room = definite(dtype), solver.new("CreateCsrcholInfo"), zeros(1024, np.uint8)
+    a, info = definite(dtype), solver.new("CreateCsrcholInfo")
     b, x, stored = managed(noise(dtype, SIZE)), zeros(SIZE, dtype), csr(a)
     solver("XcsrcholAnalysis", SIZE, *stored[:2], *stored[3:], info)
+    room = solver.room(f"{letter}csrcholBufferInfo", SIZE, *stored, info, np.zeros(1, np.int64))
     solver(f"{letter}csrcholFactor", SIZE, *stored, info, room)
     solver(f"{letter}csrcholSolve", SIZE, b, x, info, room)
     close(x, np.linalg.solve(wide(a), b))
@@ -64,7 +65,8 @@ def test_orderings_are_permutations() -> None:
 def test_refactoring() -> None:
     a, b, order = definite(np.float64), noise(np.float64, SIZE), managed(np.arange(SIZE, dtype="i"))
     (count, _, values, *pattern), x = csr(a), managed(b)
-    triangles = [csr(it) for it in (np.eye(SIZE), np.triu(a))]
+    root = np.linalg.cholesky(a)
+    triangles = [csr(it) for it in (root / np.diag(root), (root * np.diag(root)).T)]
     factors = [part for it in triangles for part in (it[0], *it[3:], it[2])]
     matrix, last = (SIZE, count, *pattern, values), (order, order, *refactoring.handle)
     refactoring("SetupDevice", *matrix, *factors, *last, handle=False)

@@ -63,9 +63,7 @@ def dense(a: np.ndarray) -> int:
 
 
 def buffer(name: str, *arguments: Any) -> np.ndarray:
-    size = np.zeros(1, np.int64)
-    sparse(f"{name}_bufferSize", *arguments, size)
-    return zeros(size[0], np.uint8)
+    return sparse.room(f"{name}_bufferSize", *arguments)
 
 
 def call(name: str, *arguments: Any) -> None:
@@ -141,13 +139,15 @@ def test_product_of_sparse_matrices(_: str, dtype: Any) -> None:
 
 
 def test_product_with_a_kept_pattern(_: str, dtype: Any) -> None:
-    a, (c, offsets), size = scattered(dtype, 40, 40), empty(dtype, 40, 40), np.zeros(1, np.int64)
+    a, (c, offsets) = scattered(dtype, 40, 40), empty(dtype, 40, 40)
     (factor, values), last = describe(a), (0, sparse.new("SpGEMM_createDescr"))
     for step, buffers in ("workEstimation", 1), ("nnz", 3), ("copy", 1):
         if step == "copy":
             allocate(c, offsets, dtype)
-        for room in 0, zeros(1024, np.uint8):
-            sparse(f"SpGEMMreuse_{step}", N, N, factor, factor, c, *last, *(size, room) * buffers)
+        sizes = np.zeros((buffers, 1), np.int64)
+        for asks in True, False:
+            rooms = [it for size in sizes for it in (size, 0 if asks else zeros(size, np.uint8))]
+            sparse(f"SpGEMMreuse_{step}", N, N, factor, factor, c, *last, *rooms)
     for scale in 1, 4:
         arguments = N, N, dtype(1), factor, factor, dtype(0), c, code(dtype), *last
         sparse("SpGEMMreuse_compute", *arguments)
@@ -155,7 +155,7 @@ def test_product_with_a_kept_pattern(_: str, dtype: Any) -> None:
         values *= 2
 
 
-def test_padded_formats(_: str, dtype: Any) -> None:
+def test_padded_formats(letter: str, dtype: Any) -> None:
     """Slices of two rows, and blocks of two by two. A column of -1 is padding."""
     values, b, kinds = managed(noise(dtype, 8)), matrix(dtype, 4, 1), (0, code(dtype))
     sliced, blocked = np.zeros((2, 4, 4), dtype)
@@ -169,8 +169,14 @@ def test_padded_formats(_: str, dtype: Any) -> None:
     call("SpMV", N, dtype(1), a, dense(x), dtype(0), dense(y), *ends)
     close(y, wide(sliced) @ x)
     a = sparse.new("CreateBlockedEll", 4, 4, 2, 2, blocks, values, 2, *kinds)
-    call("SpMM", N, N, dtype(1), a, dense(b), dtype(0), dense(c), *ends)
-    close(c, wide(blocked) @ b)
+    arguments = N, N, dtype(1), a, dense(b), dtype(0), dense(c), *ends
+    if letter in "CZ":
+        assert sparse.status("SpMM", *arguments, zeros(1024, np.uint8)) == 10
+        return
+    call("SpMM", *arguments)
+    close(c, wide(blocked) @ b, 1e4)
+    # That is by tensor cores, in TF32.
+    assert letter == "D" or abs(c - wide(blocked) @ b).max() > 1e-5
 
 
 def test_triangular_solves(letter: str, dtype: Any) -> None:

@@ -7,9 +7,10 @@ use crate::lanes::{self, Remark};
 use crate::passes::access_checks::{self, SharedMemory};
 use crate::passes::gvn::{self, Hoist};
 use crate::passes::{
-    batch_matrices, broadcasts, coalesce, contract, dce, expand, fence_floats, fix_irreducible,
-    float_facts, flush_to_zero, induction, limit_fan_out, local_memory, loop_simplify, nan_chains,
-    rebase, simplify_cfg, sink, sink_nan_fixes, specialise, sroa, ssa, windows,
+    approximations, batch_matrices, broadcasts, coalesce, contract, dce, expand, fence_floats,
+    fix_irreducible, float_facts, flush_to_zero, induction, limit_fan_out, local_memory,
+    loop_simplify, nan_chains, rebase, simplify_cfg, sink, sink_nan_fixes, specialise, sroa, ssa,
+    windows,
 };
 use crate::{Dump, Target};
 
@@ -41,6 +42,7 @@ pub fn prepare(f: &mut Function) {
 fn to_ssa(f: &mut Function) {
     f.apply(ssa::run);
     f.apply(dce::run);
+    f.apply(approximations::run);
     f.apply(contract::run);
     f.apply(dce::run);
 }

@@ -74,7 +74,8 @@ pub struct Context {
     pub symbols: *const u64,
     /// The [`SHARED_WINDOW`] bytes that start with the block's shared memory.
     pub shared: *mut u8,
-    /// `local_stride` bytes for each of [`Layout::capacity`] threads, aligned to [`MAX_SLOT_ALIGN`].
+    /// `local_stride` bytes for each of [`Layout::capacity`] threads, aligned to
+    /// [`MAX_SLOT_ALIGN`].
     pub local: *mut u8,
     /// [`Layout::state_size`] bytes, aligned to 64, which need no initial value.
     pub state: *mut u8,
@@ -115,6 +116,8 @@ pub struct Context {
     pub large_output: u64,
     /// The blocks of a cluster, along each axis.
     pub cluster: [u32; 3],
+    /// Always [`COEFFICIENTS`](crate::COEFFICIENTS).
+    pub coefficients: *const u64,
 }
 
 impl Context {

@@ -4,7 +4,7 @@
 
 use half::f16;
 
-use crate::{Binary, Cond, Convert, Op, Round, Scalar, Unary};
+use crate::{Binary, COEFFICIENTS, Cond, Convert, Op, Round, Scalar, Unary};
 
 /// What a GPU gives for every f32 NaN.
 pub const F32_NAN: u64 = 0x7fff_ffff;
@@ -37,6 +37,7 @@ pub fn lanewise(op: Op, from: Scalar, to: Scalar, args: &[u64]) -> u64 {
         (Op::Convert(op), &[x]) => convert(op, from, to, x),
         (Op::Fma, &[x, y, z]) => float!(to, |x, y, z| x.mul_add(y, z)),
         (Op::Select, &[0, _, x] | &[_, x, _]) => x,
+        (Op::Coefficients, &[row]) => COEFFICIENTS[(COEFFICIENTS.len() - 1).min(row as usize)],
         (Op::FixNan, &[x, ref sources @ ..]) => fix_nan(to, x, sources),
         _ => unreachable!("{op:?} is not lanewise on {} arguments", args.len()),
     }

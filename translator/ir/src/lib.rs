@@ -13,6 +13,7 @@
 pub mod abi;
 mod builder;
 pub mod cfg;
+mod coefficients;
 mod device_model;
 pub mod dominators;
 pub mod eval;
@@ -30,6 +31,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use coefficients::COEFFICIENTS;
 use cranelift_entity::{EntityRef, EntitySet};
 pub use device_model::DeviceModel;
 pub use function::{BlockData, Def, Edge, Function, InstData, SlotData, Terminator, Values};

@@ -31,6 +31,8 @@ pub enum Op {
     /// In 32 bits there are no sources, and the NaN is `7fffffff`. In 64 bits it is the first NaN
     /// among the sources, quieted, or else `fff8000000000000`.
     FixNan,
+    /// `(b32) -> b64`: that row of [`COEFFICIENTS`](crate::COEFFICIENTS), or the last.
+    Coefficients,
 
     // Memory, at both levels.
     /// `(address) -> x..`: one result for each element of a `.v2` or `.v4`, zero-extended.
@@ -38,13 +40,15 @@ pub enum Op {
     Load(Access),
     /// `(address, x..) -> ()`: the reverse of a load, with truncation.
     Store(Access),
-    /// `(address, x) -> old`, or `(address, expected, new) -> old`. Scalar, sequentially consistent.
+    /// `(address, x) -> old`, or `(address, expected, new) -> old`. Scalar, sequentially
+    /// consistent.
     Atomic(Atomic, Access),
     /// `() -> ()`: orders this thread's accesses as other blocks and the host see them.
     Fence,
 
     // Thread IR only.
-    /// `() -> ()`: orders this thread's accesses as its own block sees them. One worker runs a whole
+    /// `() -> ()`: orders this thread's accesses as its own block sees them. One worker runs a
+    /// whole
     /// block, so it costs nothing, but a loop with one may be waiting for another thread.
     BlockFence,
     /// `() -> x`: reads a variable. SSA construction removes these.
@@ -75,13 +79,15 @@ pub enum Op {
     Sync,
     /// `(x..) -> y..`: a barrier with a count, which the runtime keeps.
     Barrier(Routine),
-    /// `() -> ()`: the block's other threads that are on their way here catch up, before any goes on.
+    /// `() -> ()`: the block's other threads that are on their way here catch up, before any goes
+    /// on.
     /// Unlike a barrier it waits for none that is held elsewhere, and the sanitizer ignores it.
     Cut,
     /// `() -> ()`: stands for an inlined call, across which ptxas fuses no product. The pass
     /// `contract` removes it.
     ContractionBarrier,
-    /// `(x, bound) -> ()`: the block faults unless `x < bound`, unsigned. All threads have one bound.
+    /// `(x, bound) -> ()`: the block faults unless `x < bound`, unsigned. All threads have one
+    /// bound.
     Require(Requirement),
     /// `() -> ()`: what the checker must know of the instruction on its line. It becomes probes.
     Hint(Hint),
@@ -147,6 +153,7 @@ impl Op {
     pub fn is_lanewise(self) -> bool {
         use Op::*;
         matches!(self, Unary(_) | Binary(_) | Compare(_) | Convert(_) | Fma | Select | FixNan)
+            || self == Coefficients
     }
 
     /// Whether it computes with its arguments as floats, so that every NaN is the same to it.
@@ -303,8 +310,10 @@ pub enum Convert {
 /// Where an address points.
 ///
 /// In thread IR, a generic or global address is a [device address](Special::Bias) of 64 bits. The
-/// other spaces are *windows*, whose addresses are offsets of 32 bits. In lane IR every address that
-/// is accessed is a host address, and the space only says what it may alias: different spaces do not, except for `Generic`, which
+/// other spaces are *windows*, whose addresses are offsets of 32 bits. In lane IR every address
+/// that
+/// is accessed is a host address, and the space only says what it may alias: different spaces do
+/// not, except for `Generic`, which
 /// may be any but `State`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, EnumIter)]
 pub enum Space {
@@ -369,7 +378,8 @@ pub enum Order {
     /// A load that cannot fault, of memory that does not change while a block runs.
     Constant,
     Plain,
-    /// Talks to other threads (`.volatile`, `.relaxed`, `.acquire`, `.release`, `.mmio`): it happens
+    /// Talks to other threads (`.volatile`, `.relaxed`, `.acquire`, `.release`, `.mmio`): it
+    /// happens
     /// exactly once, a load acquires and a store releases. Always scalar in lane IR.
     Volatile,
     /// In lane IR, a store of aligned cache lines that passes the caches by. Other threads are only

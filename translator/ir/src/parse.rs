@@ -429,6 +429,7 @@ impl Parser<'_> {
             flags(this.word(), FACTS).map(|[flushed, unit]| Facts { flushed, unit })
         })?;
         form.hardware_flushes = self.eat("hardware_flushes");
+        form.is_exact = self.eat("exact");
         Ok(form)
     }
 }
@@ -439,7 +440,7 @@ static PLAIN_OPS: LazyLock<BTreeMap<String, Op>> = LazyLock::new(|| {
     use Special::*;
     let mut ops = vec![ActiveMask, Any, BitsToMask, Call, ContractionBarrier, Fence, FixNan, Fma];
     ops.extend([Op::BlockFence, Op::Cut, Op::MaskToBits, Op::Permute, Op::Select, Op::Splat]);
-    ops.extend([Op::Sync, Op::Undef]);
+    ops.extend([Op::Coefficients, Op::Sync, Op::Undef]);
     ops.extend(Unary::iter().chain(Round::iter().map(Unary::FRound)).map(Op::Unary));
     ops.extend(Binary::iter().map(Op::Binary));
     ops.extend(Cond::iter().map(Op::Compare));

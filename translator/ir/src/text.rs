@@ -158,7 +158,8 @@ impl Function {
                 for (name, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
                     text += &format!(" {name}[{items}]");
                 }
-                text + if form.hardware_flushes { " hardware_flushes" } else { "" }
+                let text = text + if form.hardware_flushes { " hardware_flushes" } else { "" };
+                text + if form.is_exact { " exact" } else { "" }
             }
             intrinsic => format!("\"{intrinsic}\""),
         }

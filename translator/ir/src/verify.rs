@@ -8,7 +8,8 @@ use cranelift_entity::SecondaryMap;
 use crate::dominators::Dominators;
 use crate::{Block, Function, InstData, Op, Scalar, Terminator, Type, Value};
 
-/// Whether IR is verified after every pass, as `ROUGE_VERIFY=1` asks. Cargo sets that for the tests.
+/// Whether IR is verified after every pass, as `ROUGE_VERIFY=1` asks. Cargo sets that for the
+/// tests.
 pub fn is_verifying() -> bool {
     static IS_SET: LazyLock<bool> =
         LazyLock::new(|| env::var("ROUGE_VERIFY").is_ok_and(|it| it == "1"));
@@ -79,7 +80,7 @@ fn is_well_typed(func: &Function, inst: &InstData) -> bool {
         }
         (Op::FixNan, [_, ..], [y]) => args.iter().all(|x| x == y),
         (Op::Compare(_), &[a, b], &[y]) => a == b && y == mask(a),
-        (Op::Convert(_), [x], [y]) => x.lanes == y.lanes,
+        (Op::Convert(_) | Op::Coefficients, [x], [y]) => x.lanes == y.lanes,
         (Op::Select, &[p, a, b], &[y]) => p == mask(y) && a == y && b == y,
         (Op::Load(access), [address], elements)
         | (Op::Store(access), [address, elements @ ..], []) => {

@@ -195,6 +195,11 @@ impl Bits {
         Bits::apply(Op::Convert(op), to, [self])
     }
 
+    /// That row of the table of quadratics.
+    pub fn coefficients(self) -> Bits {
+        Bits::apply(Op::Coefficients, Scalar::B64, [self])
+    }
+
     methods!(Bits -> Bits, binary: shr_s = Binary::ShrS, rotate_left = Binary::RotateLeft);
     methods!(Bits -> Bits, binary: min_s = Binary::MinS, max_s = Binary::MaxS, min_u = Binary::MinU);
     methods!(Bits -> Bits, compare: eq = Cond::Eq, ne = Cond::Ne, lt_s = Cond::LtS, lt_u = Cond::LtU);

@@ -10,7 +10,7 @@ use crate::{approximate, bitwise, compare, convert, float, integer, mbarrier, vi
 
 pub fn meaning(form: &Form) -> Decoded {
     let is_float = form.modifiers.iter().any(|&it| Ty::of(it).and_then(Ty::format).is_some());
-    let is_approximate = form.has_any(&[Modifier::Approx, Modifier::Full]);
+    let is_approximate = form.is_approximate();
     let decoder: fn(&mut Reader) -> Decoded = match form.opcode {
         Add | Sub if is_float => float::add,
         Mul if is_float => float::mul,

@@ -11,13 +11,19 @@ use crate::types::Ty;
 pub struct Reader<'a> {
     pub opcode: Opcode,
     pub selectors: &'a [Selector],
+    pub is_exact: bool,
     modifiers: Modifiers<Modifier>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(form: &'a Form) -> Reader<'a> {
         let modifiers = form.modifiers.iter().copied().collect();
-        Reader { opcode: form.opcode, selectors: &form.selectors, modifiers }
+        Reader {
+            opcode: form.opcode,
+            selectors: &form.selectors,
+            is_exact: form.is_exact,
+            modifiers,
+        }
     }
 
     /// Takes the next type, which must be among `choices`.

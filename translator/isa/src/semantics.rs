@@ -25,7 +25,7 @@ impl Semantics {
     pub fn new(form: &Form) -> Result<Semantics, String> {
         let meaning = decode::meaning(form)?;
         let arguments = scalars(&meaning.signature.sources, meaning.signature.carry_in).collect();
-        let unflushed = form.hardware_flushes.then(|| {
+        let unflushed = (form.hardware_flushes && !form.is_exact).then(|| {
             let modifiers = form.modifiers.iter().copied().filter(|&it| it != Modifier::Ftz);
             decode::meaning(&Form::new(form.opcode, modifiers))
         });
@@ -63,7 +63,8 @@ impl Semantics {
         }
     }
 
-    /// Appends branch-free arithmetic that gives the same bits as [`Semantics::eval`], if there is any.
+    /// Appends branch-free arithmetic that gives the same bits as [`Semantics::eval`], if there is
+    /// any.
     pub fn expand(&self, b: &mut Builder, args: &[Value]) -> Option<Values> {
         let Signature { results, carry_out, .. } = self.signature();
         let count = results.len() + usize::from(*carry_out);

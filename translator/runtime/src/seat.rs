@@ -21,7 +21,8 @@ const MAX_STACK_LIMIT: u32 = 512 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done,
-    /// It waits for something outside itself. Let others run, and then [resume](crate::Worker::resume) it.
+    /// It waits for something outside itself. Let others run, and then
+    /// [resume](crate::Worker::resume) it.
     Yielded,
 }
 
@@ -51,7 +52,8 @@ impl Seat {
     /// stores to reach the cache would keep the next block from overlapping with them.
     ///
     /// # Safety
-    /// As for [`Worker::run`](crate::Worker::run), and for `Worker::resume` if `resume` is set. `shared` must be a
+    /// As for [`Worker::run`](crate::Worker::run), and for `Worker::resume` if `resume` is set.
+    /// `shared` must be a
     /// window with its slack.
     #[inline]
     pub unsafe fn enter(
@@ -96,7 +98,8 @@ impl Seat {
             let status = match &code.engine {
                 Engine::Compiled { entry, .. } => {
                     // SAFETY: `Code::compiled` was promised that `entry` keeps to the layout, and
-                    // `self.context` mapped what that asks for. The pointer is to the whole `Block`,
+                    // `self.context` mapped what that asks for. The pointer is to the whole
+                    // `Block`,
                     // which the callbacks need. The caller vouches for the kernel's addresses.
                     unsafe {
                         let context = (&raw mut block).cast();
@@ -146,6 +149,7 @@ impl Seat {
             settle: Block::settle_from_code,
             probe: Block::probe_from_code,
             safe_ranges: std::ptr::null(),
+            coefficients: rouge_ir::COEFFICIENTS.as_ptr(),
             fma: rouge_ir::abi::fma,
             bias: launch.bias,
             large_output: launch.large_output,

@@ -1,6 +1,6 @@
 //! The back ends, and the cache in front of them.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use rouge_cache::{Cache, Key};
@@ -88,7 +88,8 @@ impl Compiler {
         Some(artefact)
     }
 
-    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives nothing if
+    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives
+    /// nothing if
     /// one lately tried to get there: that is under way, or LLVM is missing or fails.
     pub(super) fn heat(&self, kernel: &Kernel, goal: CodeSpec) -> Option<u64> {
         let read = |what| {
@@ -106,7 +107,8 @@ impl Compiler {
         self.cache.put(&note_key(goal, kernel, "tried"), &unix_time().to_le_bytes());
     }
 
-    /// Compiles, and stores the result in the cache. Nobody waits for LLVM under the tier `auto`, so
+    /// Compiles, and stores the result in the cache. Nobody waits for LLVM under the tier `auto`,
+    /// so
     /// its helper does that if the program ends after the job was `sent`.
     pub(super) fn build(
         &self,
@@ -141,10 +143,17 @@ impl Compiler {
     }
 }
 
+/// A bad setting is reported when the platform starts.
+fn is_math_exact() -> bool {
+    static IS_EXACT: LazyLock<bool> =
+        LazyLock::new(|| Config::from_env().is_ok_and(|it| it.exact_math));
+    *IS_EXACT
+}
+
 /// Covers everything that decides what the code does. The version of LLVM does not.
 pub(super) fn cache_key(spec: CodeSpec, kernel: &Kernel) -> Key {
     let (build, machine) = (env!("ROUGE_BUILD_ID"), rouge_translator::fingerprint());
-    let tools = (checks(), kernel.source.flags.is_some());
+    let tools = (checks(), kernel.source.flags.is_some(), is_math_exact());
     let options = format!("{build} {machine} {:?} {} {tools:?}", model(), spec.label());
     Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), options.as_bytes()])
 }
@@ -176,8 +185,12 @@ fn note_code(
 }
 
 pub(in crate::kernel) fn translate(kernel: &Kernel) -> Result<Translation> {
-    Translation::new(&kernel.source.program, kernel.id, model(), checks())
-        .map_err(|error| Status::InvalidPtx.because(error))
+    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), checks())
+        .map_err(|error| Status::InvalidPtx.because(error))?;
+    if is_math_exact() {
+        translation.make_exact();
+    }
+    Ok(translation)
 }
 
 impl From<rouge_translator::Error> for Error {

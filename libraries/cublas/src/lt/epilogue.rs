@@ -71,6 +71,12 @@ impl Epilogue {
             };
             Pointer::at(get(attribute) as u64).non_null().ok_or_else(missing)
         };
+        if self.has(RELU | GELU) {
+            let is_unused = |bit, attribute| !self.has(bit) && get(attribute) != 0;
+            let cause = "an operand is given that the epilogue does not take";
+            Status::InvalidValue.unless(!is_unused(BIAS, Operation::BIAS), cause)?;
+            Status::NotSupported.unless(!is_unused(AUX, Operation::AUX), cause)?;
+        }
         let (mut bias, mut aux) = (None, None);
         if self.has(BIAS | BIAS_GRADIENT | BIAS_GRADIENT_OF_A | BIAS_GRADIENT_OF_B) {
             let length = if self.has(BIAS_GRADIENT_OF_B) { d.cols } else { d.rows };

@@ -130,9 +130,10 @@ fn matmul(
     blas: Blas,
     operation: Descriptor<Operation>,
     (alpha, a, b, beta, c, d): (Pointer, Described, Described, Pointer, Described, Described),
-    _algorithm_and_workspace: Skip<3>,
+    (_algorithm, workspace, room): (Skip<1>, Pointer, usize),
     stream: usize,
 ) -> Result {
+    (room > 0).then(|| workspace.required("workspace")).transpose()?;
     let Plan { matrices: [a, b, c, d], ops, count, precision, scale_type, epilogue } =
         Plan::new(&operation, [a, b, c, d])?;
     let get = |attribute| operation.get(attribute);

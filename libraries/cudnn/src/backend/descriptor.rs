@@ -22,6 +22,28 @@ pub fn size_of_type(ty: i32) -> usize {
     }
 }
 
+/// For the kinds of descriptors that are looked into: the hundred that their attributes are in, and
+/// those that must be set.
+const KINDS: [(i32, i32, &[i32]); 8] = [
+    (0, 0, &[0, 1]),
+    (1, 1, &[100, 102, 103, 104, 105, 106]),
+    (2, 13, &[1300, 1301]),
+    (4, 2, &[201]),
+    (5, 4, &[401]),
+    (15, 8, &[801]),
+    (16, 10, &[1000, 1001]),
+    (17, 9, &[900, 901, 902, 903, 906]),
+];
+
+/// The type of an attribute, for those whose elements are read as one type alone.
+fn type_of(name: i32) -> Option<i32> {
+    match name {
+        102..=106 | 900 | 902 | 903 | 906 | 1000 | 1301 => Some(INT64),
+        201 | 202 | 300 | 401 | 801 | 1300 => Some(DESCRIPTOR),
+        _ => None,
+    }
+}
+
 #[derive(Clone)]
 pub enum Attribute {
     Numbers {
@@ -43,6 +65,26 @@ pub struct Descriptor {
 impl Descriptor {
     pub fn of(kind: i32) -> Descriptor {
         Descriptor { kind, ..Descriptor::default() }
+    }
+
+    pub fn check_attribute(&self, name: i32, ty: i32) -> Result {
+        const WRONG_TYPE: Status = Status::Own(2010);
+        let own = self.kind;
+        let is_its =
+            KINDS.iter().all(|&(kind, hundred, _)| kind != own || name.div_euclid(100) == hundred);
+        Status::InvalidValue
+            .unless(is_its, format_args!("a descriptor of type {own} has no attribute {name}"))?;
+        WRONG_TYPE.unless(
+            type_of(name).is_none_or(|it| it == ty),
+            format_args!("the attribute {name} is of another type"),
+        )
+    }
+
+    pub fn check_complete(&self) -> Result {
+        let mut needed = KINDS.iter().filter(|it| it.0 == self.kind).flat_map(|it| it.2);
+        needed
+            .find(|it| !self.attributes.contains_key(it))
+            .map_or(Ok(()), |&it| Err(self.missing(it)))
     }
 
     pub fn set_integers(&mut self, name: i32, ty: i32, values: &[i64]) {

@@ -9,14 +9,14 @@ mod operations;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rouge_base::{Array, Dim, Error, Handle, Object, Out, Pointer, Result, Status};
+use rouge_base::{Array, Dim, Error, Handle, Hint, Object, Out, Pointer, Result, Status};
 
 use self::descriptor::{Attribute, DESCRIPTOR, Descriptor, INT64, NOTE, size_of_type};
 use self::operations::{Name, Translation};
 use crate::handle::{Caller, no_workspace};
 
 routines! {
-    "BackendCreateDescriptor" => |kind, out: Out<_>| {
+    "BackendCreateDescriptor" => |Hint::<63>(kind), out: Out<_>| {
         out.set(Handle::new(&Arc::new(Mutex::new(Descriptor::of(kind)))))
     },
     "BackendDestroyDescriptor" => rouge_base::destroy::<Mutex<Descriptor>>,
@@ -65,6 +65,9 @@ fn finalized(shared: &Mutex<Descriptor>) -> Result<Descriptor> {
 }
 
 fn set_attribute(own: Shared, name: i32, ty: i32, Dim(count): Dim, elements: Array<u8>) -> Result {
+    own.lock().check_attribute(name, ty)?;
+    Status::InvalidValue
+        .unless(count > 0 || own.lock().kind != TENSOR, "an attribute has no elements")?;
     // SAFETY: the caller's array has this many elements of the type.
     let attribute = unsafe {
         if ty == DESCRIPTOR {
@@ -91,6 +94,7 @@ fn get_attribute(
     out: Option<Out<u8>>,
 ) -> Result {
     let (own, out) = (finalized(&own)?, out.filter(|_| room > 0));
+    own.check_attribute(name, wanted)?;
     let length = match own.attributes.get(&name) {
         None => 0,
         Some(Attribute::Numbers { ty, bytes }) if *ty == wanted => {
@@ -130,11 +134,11 @@ fn is_supported<T>(outcome: Result<T>) -> Result<bool> {
 
 /// Checks a descriptor, and gives it the attributes that follow from the others.
 fn finalize(own: &mut Descriptor) -> Result {
+    own.check_complete()?;
     match own.kind {
         TENSOR => _ = is_supported(operations::layout(own))?,
         kind if CONVOLUTIONS.contains(&kind) => _ = is_supported(Translation::new([&*own]))?,
         GRAPH => {
-            own.child(GRAPH_OPERATIONS)?;
             let engines = if is_supported(translate(own))? { 2 } else { 0 };
             own.set_integers(GRAPH_ENGINES, INT64, &[engines]);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rouge_base::{Array, Cost, Dim, Int, Out, Pointer, Result, Skip, Status, Type};
+use rouge_base::{Array, Cost, Dim, Hint, Int, Out, Pointer, Result, Status, Type};
 use rouge_dense::{Precision, Rounding};
 
 use super::cells::Cell;
@@ -10,7 +10,7 @@ use super::network::{Dropout, Network, Place};
 use super::sequences::{Order, Sequences};
 use super::tape::height;
 use crate::descriptors::{Described, Math, Optional, Slot, create, destroy, set};
-use crate::handle::Caller;
+use crate::handle::{Caller, WORKSPACE_SIZE};
 use crate::layout::{DataType, Layout, check_float, sizes};
 
 routines! {
@@ -36,8 +36,6 @@ routines! {
 }
 
 const STATES_SIZE: usize = 256;
-/// It is not used, but some programs cannot allocate nothing.
-const WORKSPACE_SIZE: usize = 256;
 
 enum_params! {
     enum Biases: "cudnnRNNBiasMode_t" { None = 0, Input = 1, Both = 2, Recurrent = 3 }
@@ -70,12 +68,12 @@ fn set_dropout(
 
 fn set_network(
     slot: Slot<Network>,
-    _algorithm: i32,
+    _algorithm: Hint<3>,
     (cell, biases, directions, skips_input): (Cell, Biases, Directions, i32),
-    (DataType(ty), _, math): (DataType, DataType, Math),
+    (DataType(ty), DataType(sums), math): (DataType, DataType, Math),
     numbers: (Int, Int, Int, Int),
     Optional(dropout): Optional<Dropout>,
-    _flags: Skip<1>,
+    _flags: Hint<1>,
 ) -> Result {
     let [input, hidden, output, layers] =
         <[_; 4]>::from(numbers).map(|it| it.at_least(1, "a size"));
@@ -84,6 +82,8 @@ fn set_network(
     Status::InvalidValue
         .unless(output == hidden || output < hidden && cell == Cell::Lstm, cause)?;
     Status::NotSupported.unless(skips_input == 0, "CUDNN_SKIP_INPUT is not supported")?;
+    Status::NotSupported
+        .unless(sums == ty || sums == ty.scalar(), "the types do not go together")?;
     let weights = hidden as f64 * (input + hidden) as f64 * layers as f64;
     Status::NotSupported
         .unless(weights < 1e14, "the network is too large")
@@ -144,11 +144,13 @@ fn find_weights(
     _: Caller,
     network: Described<Network>,
     Dim(unit): Dim,
-    (_size, space): (usize, u64),
+    (size, space): (usize, u64),
     Dim(number): Dim,
     matrix: Answer,
     bias: Answer,
 ) -> Result {
+    let needed = network.weight_count() * network.ty.size();
+    Status::InvalidValue.unless(size >= needed, "the space is too small for the weights")?;
     let gates = network.cell.gates();
     let exists =
         unit < network.units() && number < 2 * gates + usize::from(network.cell == Cell::Lstm);

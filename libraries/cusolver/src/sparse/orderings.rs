@@ -9,6 +9,7 @@ use rouge_base::{Access, Cost, Dim, Out, Pointer, Result, Skip, Status, Type};
 use rouge_cusparse::{Description, Indices, Sparse};
 
 use super::factors::too_large;
+use super::steps::Size;
 use crate::handle::SparseSolver;
 use crate::params::WORKSPACE;
 
@@ -61,10 +62,10 @@ fn is_symmetric(
 
 /// For each row of `A + Aᵀ`, its sorted columns.
 type Graph = [Vec<usize>];
-type Pattern = (SparseSolver, Dim, Dim, Description, Pointer, Pointer);
+type Pattern = (SparseSolver, Size, Size, Description, Pointer, Pointer);
 
 fn order(
-    (caller, Dim(n), Dim(entries), description, offsets, columns): Pattern,
+    (caller, Size(n), Size(entries), description, offsets, columns): Pattern,
     out: Pointer,
     method: fn(&Graph) -> Result<Vec<usize>>,
 ) -> Result {

@@ -3,12 +3,12 @@
 
 use parking_lot::Mutex;
 use rouge_base::{
-    Cost, Dim, Int, Pointer, Queue, Result, Skip, Status, Type, ZERO, create, destroy,
+    Cost, Int, Pointer, Queue, Result, Scratch, Skip, Status, Type, ZERO, create, destroy,
 };
 use rouge_cusparse::Sparse;
 
 use super::factors::Expanded;
-use super::steps::{Info, Progress};
+use super::steps::{Info, Progress, Size};
 
 routines! {
     "RfCreate" => create::<Mutex<Progress>>,
@@ -37,10 +37,10 @@ param! {
     impl |call| -> Caller { Ok(Caller(Queue::new(call.function, 0))) }
 }
 
-type Matrix = (Caller, Dim, Dim, Pointer, Pointer, Pointer);
+type Matrix = (Caller, Size, Size, Pointer, Pointer, Pointer);
 
 fn reset(
-    (Caller(queue), Dim(n), Dim(entries), offsets, columns, values): Matrix,
+    (Caller(queue), Size(n), Size(entries), offsets, columns, values): Matrix,
     info: &Info,
 ) -> Result {
     let a = Sparse::csr(
@@ -68,13 +68,14 @@ fn solve(
     Caller(queue): Caller,
     info: Info,
     _: Skip<2>,
-    Dim(sides): Dim,
-    _: Skip<2>,
+    Size(sides): Size,
+    (Scratch, room): (Scratch, Int),
     x: Pointer,
     leading: Int,
 ) -> Result {
     let factors = info.lock().factors()?;
     let [rows, _] = factors.shape();
+    room.at_least(rows, "the leading dimension")?;
     let x = x.matrix(Type::F64, rows, sides, leading.at_least(rows, "the leading dimension")?);
     queue.submit(Cost::elements(rows).times(200), x.update(), move |x, _| factors.solve(x, x))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use faer::sparse::SparseColMatRef;
 use parking_lot::Mutex;
 use rouge_base::{
-    Cost, Dim, Form, Object, Out, Pointer, Result, Skip, Status, Type, Value, ZERO, create, destroy,
+    Cost, Dim, Form, Int, Object, Out, Pointer, Result, Scratch, Skip, Status, Type, Value, ZERO,
+    create, destroy,
 };
 use rouge_cusparse::{Arrays, Description, Sparse, Square, Stored};
 
@@ -22,16 +23,16 @@ routines! {
      SpDestroyCsrluInfoHost" => destroy::<Mutex<Progress>>,
     // The factorisation does its own analysis.
     "SpXcsrcholAnalysis SpXcsrcholAnalysisHost
-     SpXcsrluAnalysisHost" => |_: SparseSolver, _: Skip<5>, _: Info| (),
+     SpXcsrluAnalysisHost" => |_: SparseSolver, _: (Size, Size), _: Skip<3>, _: Info| (),
     "SpXcsrqrAnalysis SpXcsrqrAnalysisHost
-     SpXcsrqrAnalysisBatched" => |_: SparseSolver, _: Skip<6>, _: Info| (),
-    "Sp?csrcholBufferInfo Sp?csrcholBufferInfoHost Sp?csrluBufferInfoHost" => sizes::<7>,
-    "Sp?csrqrBufferInfo Sp?csrqrBufferInfoHost" => sizes::<8>,
-    "Sp?csrqrBufferInfoBatched" => sizes::<9>,
+     SpXcsrqrAnalysisBatched" => |_: SparseSolver, _: (Size, Size, Size), _: Skip<3>, _: Info| (),
+    "Sp?csrcholBufferInfo Sp?csrcholBufferInfoHost Sp?csrluBufferInfoHost" => sizes::<4>,
+    "Sp?csrqrBufferInfo Sp?csrqrBufferInfoHost" => sizes::<5>,
+    "Sp?csrqrBufferInfoBatched" => sizes::<6>,
 
-    "Sp?csrcholFactor" => |caller, a, info, _: Skip<1>| factor(caller, a, info, true),
-    "Sp?csrcholFactorHost" [on_host] => |caller, a, info, _: Skip<1>| factor(caller, a, info, true),
-    "Sp?csrluFactorHost" [on_host] => |caller, a, info, _: Tolerance, _: Skip<1>| {
+    "Sp?csrcholFactor" => |caller, a, info, Scratch| factor(caller, a, info, true),
+    "Sp?csrcholFactorHost" [on_host] => |caller, a, info, Scratch| factor(caller, a, info, true),
+    "Sp?csrluFactorHost" [on_host] => |caller, a, info, _: Tolerance, Scratch| {
         factor(caller, a, info, false)
     },
     "Sp?csrqrSetup" => set_up,
@@ -41,8 +42,8 @@ routines! {
     "Sp?csrcholZeroPivot Sp?csrcholZeroPivotHost
      Sp?csrqrZeroPivot Sp?csrqrZeroPivotHost
      Sp?csrluZeroPivotHost" => zero_pivot,
-    "Sp?csrcholSolve" => |caller, _: Dim, sides| solve(caller, sides),
-    "Sp?csrcholSolveHost Sp?csrluSolveHost" [on_host] => |caller, _: Dim, sides| {
+    "Sp?csrcholSolve" => |caller, _: Size, sides| solve(caller, sides),
+    "Sp?csrcholSolveHost Sp?csrluSolveHost" [on_host] => |caller, _: Size, sides| {
         solve(caller, sides)
     },
     "Sp?csrqrSolve" => |caller, _: (Dim, Dim), sides| solve(caller, sides),
@@ -53,6 +54,8 @@ routines! {
 
 #[derive(Default)]
 pub struct Progress {
+    /// Whether the sizes have been asked for, which is when a GPU allocates.
+    has_room: bool,
     pub matrix: Option<Expanded>,
     pub factors: Option<Arc<Factors>>,
 }
@@ -79,9 +82,17 @@ impl Progress {
 /// The rows, the columns, the entries, a description and the arrays.
 pub struct Tall(pub Sparse);
 
+/// These functions take no empty matrix.
+pub struct Size(pub usize);
+
+pub fn check_filled(a: &Sparse) -> Result {
+    Status::InvalidValue.unless(a.shape().0 > 0 && a.entries > 0, "the matrix is empty")
+}
+
 param! {
+    impl |call| -> Size { call.read::<Int>()?.at_least(1, "a size").map(Size) }
     impl |call| -> Tall {
-        let (Dim(m), Dim(n), Dim(entries), description, arrays) = call.read()?;
+        let (Size(m), Size(n), Size(entries), description, arrays) = call.read()?;
         Status::InvalidValue.unless(m >= n, "the matrix must be tall")?;
         Ok(Tall(Description::csr(description, [m, n], entries, arrays)))
     }
@@ -89,14 +100,18 @@ param! {
 
 fn sizes<const BEFORE: usize>(
     _: SparseSolver,
-    _: Skip<BEFORE>,
+    _: (Size, Size, Skip<BEFORE>),
+    info: Info,
     internal: Out<usize>,
     workspace: Out<usize>,
 ) -> Result {
+    info.lock().has_room = true;
     internal.set(0).and_then(|()| workspace.set(WORKSPACE))
 }
 
 fn factor(caller: SparseSolver, Square(a): Square, info: Info, is_definite: bool) -> Result {
+    Status::InvalidValue.unless(info.lock().has_room, "its BufferInfo function must come first")?;
+    check_filled(&a)?;
     let factors = caller
         .wait_for(a.cost(), a.read(), move |a, _| Expanded::new(&a, ZERO)?.factor(is_definite))?;
     info.lock().factors = Some(factors.into());
@@ -105,12 +120,13 @@ fn factor(caller: SparseSolver, Square(a): Square, info: Info, is_definite: bool
 
 fn set_up(caller: SparseSolver, Tall(a): Tall, shift: Value, info: Info) -> Result {
     let matrix = caller.wait_for(a.cost(), a.read(), move |a, _| Expanded::new(&a, shift))?;
-    *info.lock() = Progress { matrix: Some(matrix), factors: None };
+    let progress = &mut *info.lock();
+    (progress.matrix, progress.factors) = (Some(matrix), None);
     Ok(())
 }
 
 /// The right-hand side, the solution, the factors and a buffer.
-type Sides = (Pointer, Pointer, Info, Skip<1>, Form);
+type Sides = (Pointer, Pointer, Info, Scratch, Form);
 
 fn factor_and_solve(caller: SparseSolver, _: (Dim, Dim, Dim), sides: Sides) -> Result {
     sides.2.lock().factor()?;

@@ -1,11 +1,11 @@
 //! Whole systems in one call, and the eigenvalue nearest to a guess.
 
-use rouge_base::{Buffer, Dim, Form, Out, Pointer, Result, Skip, Status, Value, ZERO, copy};
+use rouge_base::{Buffer, Dim, Form, Hint, Out, Pointer, Result, Skip, Status, Value, ZERO, copy};
 use rouge_cusparse::Square;
 use rouge_dense::{dot, norm, scale};
 
 use super::factors::{Expanded, Tolerance};
-use super::steps::Tall;
+use super::steps::{Tall, check_filled};
 use crate::handle::SparseSolver;
 
 routines! {
@@ -18,13 +18,14 @@ routines! {
     "Sp?csrqrsvBatched" => solve_batch,
 }
 
-/// The `i32` asks for a reordering, which there always is.
-type System<'call> = (SparseSolver, Square, Pointer, Tolerance, i32, Pointer, Out<'call, i32>);
+/// The hint asks for a reordering, which there always is.
+type System<'call> = (SparseSolver, Square, Pointer, Tolerance, Hint<3>, Pointer, Out<'call, i32>);
 
 fn solve(
     (caller, Square(a), b, Tolerance(tolerance), _, x, singularity): System,
     is_definite: bool,
 ) -> Result {
+    check_filled(&a)?;
     let [b, x] = [b, x].map(|it| it.array(a.ty(), a.shape().0));
     let operands = (a.read(), b.read(), x.write());
     let zero_pivot = caller.wait_for(a.cost(), operands, move |(a, b, x), _| {

@@ -2,11 +2,12 @@
 
 use std::mem::offset_of;
 
-use rouge_ir::Binary::{self, And, FAdd, FMul, FSub, Or, ShrU, Sub, Xor};
+use rouge_ir::Binary::{self, Add, And, FAdd, FMul, FSub, MinU, Mul, Or, ShrU, Sub, Xor};
 use rouge_ir::abi::Context;
 use rouge_ir::eval::{self, F32_NAN, F64_NAN, F64_QUIET};
 use rouge_ir::{
-    Access, Builder, Cond, Convert, Function, Op, Round, Scalar, Space, Type, Unary, Value,
+    Access, Builder, COEFFICIENTS, Cond, Convert, Function, Index, Op, Order, Round, Scalar, Space,
+    Type, Unary, Value,
 };
 
 pub fn number(b: &mut Builder, ty: Type, x: f64) -> Value {
@@ -101,6 +102,22 @@ pub fn fma_through_f64(b: &mut Builder, args: [Value; 3]) -> Value {
     let inexact = b.compare(Cond::FLt, zero, error);
     let sum = b.select(inexact, odd, sum);
     b.convert(Convert::FloatResize, sum, Scalar::B32)
+}
+
+/// Reads [`Context::coefficients`].
+pub fn coefficients(b: &mut Builder, row: Value) -> Value {
+    let access = Access { order: Order::Constant, ..Access::plain(Space::State, 8, 0) };
+    let (context, field) = (b.func[Function::ENTRY].params[0], offset_of!(Context, coefficients));
+    let table = b.load(Access { offset: field as i32, ..access }, context);
+    let (ty, row) = (b.ty(row), b.binary_imm(MinU, row, COEFFICIENTS.len() as u64 - 1));
+    if ty.is_vector() {
+        let (all, index) = (b.constant(ty.of(Scalar::Pred), 1), Index { scale: 8, signed: true });
+        return b.op(Op::Gather(access, index), &[table, row, all], ty.of(Scalar::B64));
+    }
+    let row = b.resize(row, Scalar::B64);
+    let offset = b.binary_imm(Mul, row, 8);
+    let address = b.binary(Add, table, offset);
+    b.load(access, address)
 }
 
 /// Calls [`Context::fma`] for each lane.

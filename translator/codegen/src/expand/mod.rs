@@ -31,7 +31,8 @@ pub struct Native {
     pub multiply_high: bool,
 }
 
-/// Expands all that is not `native`. It leaves no `FMin`, `FMax` or `FixNan`, and divides neither
+/// Expands all that is not `native`. It leaves no `FMin`, `FMax`, `FixNan` or `Coefficients`, and
+/// divides neither
 /// by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
     // Division comes first, since it is made of operations that may need expanding in turn.
@@ -68,6 +69,7 @@ fn expansion(
             Scalar::B64 => float::fma_by_call(b, [x, y, z]),
             _ => float::fma_through_f64(b, [x, y, z]),
         },
+        (Op::Coefficients, &[row]) => float::coefficients(b, row),
         (Op::FixNan, &[x, ref sources @ ..]) => float::fix_nan(b, x, sources),
         _ => return None,
     })

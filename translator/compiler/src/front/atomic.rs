@@ -14,6 +14,14 @@ use super::syntax::Syntax;
 pub const OPERATIONS: [&str; 10] =
     ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
 
+/// The same with subnormals kept, as an atomic keeps them in shared memory alone.
+pub fn unflushed(atomic: Atomic) -> Atomic {
+    match atomic {
+        Atomic::Combine { shared, .. } => Atomic::Combine { global: shared, shared },
+        _ => atomic,
+    }
+}
+
 impl Lowering<'_> {
     pub fn atomic(&mut self, syntax: &mut Syntax) -> Result {
         syntax.ordering();
@@ -50,6 +58,23 @@ impl Lowering<'_> {
             }
         };
         self.write_parts(destination.first().unwrap_or(&Operand::Sink), ty, Fit::Exact, &old)
+    }
+
+    /// The device makes no multicast address. On any other, a GPU stores and reduces as usual, and
+    /// faults on a load.
+    pub fn multimem(&mut self, syntax: &mut Syntax) -> Result {
+        self.cpu_only = Some("multimem".into());
+        syntax.take("weak");
+        match syntax.require(&["ld_reduce", "st", "red"])? {
+            "st" => self.st(syntax),
+            "red" => self.atomic(syntax),
+            _ => {
+                syntax.take_all();
+                let nowhere = Pointer::at(Space::Global, self.b.constant(Scalar::B64, 0));
+                self.b.load(nowhere.volatile(4), nowhere.base);
+                syntax.operands::<2>().map(drop)
+            }
+        }
     }
 
     pub fn apply_atomic(

@@ -5,7 +5,7 @@ use rouge_ptx::{Operand, Type};
 
 use super::Result;
 use super::address::Pointer;
-use super::atomic::OPERATIONS;
+use super::atomic::{OPERATIONS, unflushed};
 use super::lowering::Lowering;
 use super::operand::scalar;
 use super::syntax::Syntax;
@@ -55,7 +55,7 @@ impl Lowering<'_> {
         } else if syntax.take("reduce") {
             syntax.take("noftz");
             let (operation, ty) = (syntax.require(&OPERATIONS)?, syntax.ty()?);
-            let atomic = self.atomic_operation(operation, ty, true)?;
+            let atomic = unflushed(self.atomic_operation(operation, ty, true)?);
             self.for_each_element(ends, size, ty, |this, _, to, element| {
                 this.apply_atomic(atomic, to, ty, &[element]);
             });

@@ -5,13 +5,14 @@
 
 use std::mem::offset_of;
 
-use rouge_ir::tensor_map::{ELEMENTS, FIRST_TF32, MAX_RANK, TensorMap};
-use rouge_ir::{Binary, Cond, Convert, Op, Scalar, Space, Value, Values, Var};
+use rouge_ir::intrinsic::Form;
+use rouge_ir::tensor_map::{ELEMENTS, FIRST_TF32, FLUSHING, MAX_RANK, TensorMap};
+use rouge_ir::{Binary, Cond, Convert, Op, Scalar, Space, Value, Var};
 use rouge_ptx::{Operand, Type};
 
 use super::Result;
 use super::address::Pointer;
-use super::atomic::OPERATIONS;
+use super::atomic::{OPERATIONS, unflushed};
 use super::lowering::Lowering;
 use super::syntax::{Syntax, literal};
 
@@ -33,14 +34,18 @@ struct Copy<'a> {
     coordinates: Vec<Value>,
     elemtype: Value,
     swizzle: Value,
+    interleave: Value,
     /// The shared address of the box, and what that points to.
     start: Value,
     tile: Pointer,
     /// That of the next line, before its swizzle.
     next: Var,
+    /// The bytes so far, without the room that a swizzle leaves after a short row.
+    copied: Var,
 }
 
 /// One dimension of a map.
+#[derive(Clone, Copy)]
 struct Axis {
     size: Value,
     /// Of the box.
@@ -49,7 +54,8 @@ struct Axis {
 }
 
 impl Lowering<'_> {
-    /// Where the line at a shared address is, in rows of `16 << mode` bytes. `phase` is the row of 128
+    /// Where the line at a shared address is, in rows of `16 << mode` bytes. `phase` is the row of
+    /// 128
     /// bytes at which the pattern starts.
     pub fn swizzled(&mut self, address: Value, mode: Value, phase: Value) -> Value {
         let (row, one) = (self.b.binary_imm(Binary::ShrU, address, 7), self.word(1));
@@ -110,15 +116,33 @@ impl Lowering<'_> {
         let coordinates = self.elements(coordinates, rank)?;
         let coordinates =
             coordinates.iter().map(|it| self.read(it, Type::S32)).collect::<Result<_>>()?;
-        let [elemtype, swizzle] =
-            [offset_of!(TensorMap, elemtype), offset_of!(TensorMap, swizzle_mode)]
-                .map(|it| self.field(map, it, 4));
+        let [elemtype, swizzle, interleave] = [
+            offset_of!(TensorMap, elemtype),
+            offset_of!(TensorMap, swizzle_mode),
+            offset_of!(TensorMap, interleave_layout),
+        ]
+        .map(|it| self.field(map, it, 4));
         let inside = self.b.constant(Scalar::Pred, 1);
         let tensor = self.field(map, offset_of!(TensorMap, global_address), 8);
         self.multicast(blocks, [tile, object.unwrap_or(tile)], |this, [start, object_at]| {
-            let (tile, next) = (this.shared_pointer(start), this.b.func.vars.push(Scalar::B32));
-            let copy = Copy { direction, map, coordinates, elemtype, swizzle, start, tile, next };
-            this.set(next, start);
+            let (tile, zero) = (this.shared_pointer(start), this.word(0));
+            let [next, copied] = [start, zero].map(|first| {
+                let var = this.b.func.vars.push(Scalar::B32);
+                this.set(var, first);
+                var
+            });
+            let copy = Copy {
+                direction,
+                map,
+                coordinates,
+                elemtype,
+                swizzle,
+                interleave,
+                start,
+                tile,
+                next,
+                copied,
+            };
             match mode {
                 "tile" => this.copy_box(&copy, rank - 1, tensor, inside),
                 _ => this.copy_column(&copy, &offsets, tensor, inside),
@@ -126,8 +150,7 @@ impl Lowering<'_> {
             if object.is_none() {
                 return Ok(());
             }
-            let (object, end) = (this.shared_pointer(object_at), this.get(copy.next));
-            let size = this.b.binary(Binary::Sub, end, start);
+            let (object, size) = (this.shared_pointer(object_at), this.get(copied));
             this.complete(object, size)
         })
     }
@@ -161,9 +184,14 @@ impl Lowering<'_> {
 
     /// Copies the dimensions up to `axis`, of the part of the tensor that starts at `origin`.
     fn copy_box(&mut self, copy: &Copy, axis: usize, origin: Value, is_inside: Value) {
-        let Axis { size, length, step } = self.axis(copy.map, axis);
+        let own @ Axis { mut length, step, .. } = self.axis(copy.map, axis);
         if axis == 0 {
-            return self.copy_row(copy, [size, length], origin, is_inside);
+            return self.copy_row(copy, own, origin, is_inside);
+        }
+        // This one counts the groups of interleaved channels, of which a copy takes one.
+        if axis + 2 == copy.coordinates.len() {
+            let is_plain = self.b.compare_imm(Cond::Eq, copy.interleave, 0);
+            length = self.b.select(is_plain, length, step);
         }
         self.for_each_step(length, step, |this, done| {
             let index = this.b.binary(Binary::Add, copy.coordinates[axis], done);
@@ -208,7 +236,7 @@ impl Lowering<'_> {
     fn copy_row(
         &mut self,
         copy: &Copy,
-        [size, length]: [Value; 2],
+        Axis { size, length, step }: Axis,
         origin: Value,
         is_inside: Value,
     ) {
@@ -217,6 +245,14 @@ impl Lowering<'_> {
         let (shifts, place) = (self.word(shifts), self.b.binary_imm(Binary::Mul, copy.elemtype, 2));
         let shift = self.b.binary(Binary::ShrU, shifts, place);
         let shift = self.b.binary_imm(Binary::And, shift, 3);
+        // If channels are interleaved, a row is of whole groups, and may have a step.
+        let (is_plain, one) = (self.b.compare_imm(Cond::Eq, copy.interleave, 0), self.word(1));
+        let group = self.b.binary_imm(Binary::Add, copy.interleave, 3);
+        let (shift, step) =
+            (self.b.select(is_plain, shift, group), self.b.select(is_plain, one, step));
+        let gap = self.b.binary(Binary::Sub, step, one);
+        let length = self.b.binary(Binary::Add, length, gap);
+        let length = self.b.binary(Binary::DivU, length, step);
         let (length, wide_shift) =
             (self.b.binary(Binary::Shl, length, shift), self.b.resize(shift, Scalar::B64));
         let first = self.b.convert(Convert::SignExtend, copy.coordinates[0], Scalar::B64);
@@ -225,6 +261,10 @@ impl Lowering<'_> {
         let [first, size] = [first, size].map(|it| self.b.binary(Binary::Shl, it, wide_shift));
         let (line, phase) = (self.word(LINE as u32), self.word(0));
         self.for_each_step(length, line, |this, done| {
+            let groups = this.b.binary(Binary::ShrU, done, shift);
+            let skipped = this.b.binary(Binary::Mul, groups, gap);
+            let skipped = this.b.binary(Binary::Shl, skipped, shift);
+            let done = this.b.binary(Binary::Add, done, skipped);
             let done = this.b.resize(done, Scalar::B64);
             let offset = this.b.binary(Binary::Add, first, done);
             let before = this.b.binary(Binary::MinU, offset, size);
@@ -241,55 +281,66 @@ impl Lowering<'_> {
             let [shared, _] = this.advance([copy.tile; 2], within);
             this.copy_line(copy, shared, Pointer::at(Space::Global, global), bytes);
         });
+        let (copied, width) =
+            (self.get(copy.copied), self.b.binary(Binary::Shl, line, copy.swizzle));
+        let (copied, width) = (
+            self.b.binary(Binary::Add, copied, length),
+            self.b.binary(Binary::MaxU, width, length),
+        );
+        let (room, next) = (self.b.binary(Binary::Sub, width, length), self.get(copy.next));
+        let room = self.b.select(is_plain, room, phase);
+        let next = self.b.binary(Binary::Add, next, room);
+        self.set(copy.copied, copied);
+        self.set(copy.next, next);
     }
 
-    /// The first `bytes` of the line are in the tensor.
+    /// The first `bytes` of the line are in the tensor. If any are, a GPU stores the whole line.
     fn copy_line(&mut self, copy: &Copy, shared: Pointer, global: Pointer, bytes: Value) {
-        let (ends @ [to, from], loads) = match copy.direction {
-            Direction::Load => ([shared, global], true),
-            Direction::Store => ([global, shared], false),
+        let is_inside = self.b.compare_imm(Cond::Ne, bytes, 0);
+        match copy.direction {
+            Direction::Load => self.load_line(copy, [shared, global], bytes),
+            Direction::Store => self.when(is_inside, |this| this.move_line([global, shared])),
             Direction::Reduce(operation) => {
-                return self.reduce_line(copy, operation, [global, shared], bytes);
+                self.when(is_inside, |this| this.reduce_line(copy, operation, [global, shared]))
             }
-        };
+        }
+    }
+
+    fn move_line(&mut self, [to, from]: [Pointer; 2]) {
+        let words = self.load_parts(from, 4, 4);
+        self.store_parts(to, 4, &words);
+    }
+
+    fn load_line(&mut self, copy: &Copy, ends @ [to, _]: [Pointer; 2], bytes: Value) {
         let is_whole = self.b.compare_imm(Cond::Eq, bytes, LINE);
-        self.when(is_whole, |this| {
-            let words = this.load_parts(from, 4, 4);
-            this.store_parts(to, 4, &words);
-        });
+        self.when(is_whole, |this| this.move_line(ends));
         let is_short = self.b.not(is_whole);
         self.when(is_short, |this| {
-            if loads {
-                let mode = this.field(copy.map, offset_of!(TensorMap, fill_mode), 4);
-                let fill = this.b.binary_imm(Binary::Mul, mode, NAN_FILL.into());
-                this.store_parts(to, 4, &[fill; 4]);
-            }
+            let mode = this.field(copy.map, offset_of!(TensorMap, fill_mode), 4);
+            let fill = this.b.binary_imm(Binary::Mul, mode, NAN_FILL.into());
+            this.store_parts(to, 4, &[fill; 4]);
             this.for_each_element(ends, bytes, Type::B8, |this, _, to, byte| {
                 this.store_parts(to, 1, &[byte])
             });
         });
-        if loads {
-            let first = self.word(FIRST_TF32);
-            let rounds = self.b.compare(Cond::LeU, first, copy.elemtype);
-            self.when(rounds, |this| {
-                let words = this.load_parts(to, 4, 4);
-                let words = Values::from_iter(words.iter().map(|&it| this.round_to_tf32(it)));
-                this.store_parts(to, 4, &words);
+        let first = self.word(FIRST_TF32);
+        let rounds = self.b.compare(Cond::LeU, first, copy.elemtype);
+        self.when(rounds, |this| {
+            this.for_each_element([to; 2], bytes, Type::B32, |this, _, to, bits| {
+                let rounded = this.round_to_tf32(bits);
+                this.store_parts(to, 4, &[rounded]);
             });
-        }
+        });
     }
 
-    /// Rounds to the nearest, but keeps a NaN.
     fn round_to_tf32(&mut self, bits: Value) -> Value {
-        let raised = self.b.binary_imm(Binary::Add, bits, 1 << 12);
-        let rounded = self.b.binary_imm(Binary::And, raised, u64::from(u32::MAX << 13));
-        let size = self.b.binary_imm(Binary::And, bits, i32::MAX as u64);
-        let is_number = self.b.compare_imm(Cond::LeU, size, f32::INFINITY.to_bits().into());
-        self.b.select(is_number, rounded, bits)
+        let form = Form::parse("cvt.rn.tf32.f32").and_then(|form| self.routine(&form));
+        self.b.op(Op::Pure(form.expect("it is an instruction")), &[bits], Scalar::B32)
     }
 
     /// Only the map says which type the elements have.
-    fn reduce_line(&mut self, copy: &Copy, operation: &str, ends: [Pointer; 2], bytes: Value) {
+    fn reduce_line(&mut self, copy: &Copy, operation: &str, ends: [Pointer; 2]) {
+        let bytes = self.word(LINE as u32);
         for (number, ty) in (0..).zip(ELEMENTS) {
             let as_bits = if ty.size() == 8 { Type::B64 } else { Type::B32 };
             let ty = if matches!(operation, "and" | "or" | "xor") && ty.size() >= 4 {
@@ -298,6 +349,7 @@ impl Lowering<'_> {
                 ty
             };
             let Ok(atomic) = self.atomic_operation(operation, ty, true) else { continue };
+            let atomic = if FLUSHING.contains(&number) { atomic } else { unflushed(atomic) };
             let is_it = self.b.compare_imm(Cond::Eq, copy.elemtype, number);
             self.when(is_it, |this| {
                 this.for_each_element(ends, bytes, ty, |this, _, to, element| {
@@ -339,9 +391,6 @@ impl Lowering<'_> {
         let most = if ty.size() == 8 { MAX_RANK - 1 } else { MAX_RANK };
         let index = index.filter(|it| (0..most as i64).contains(it));
         let index = index.ok_or_else(|| format!("its dimension must be a literal below {most}"))?;
-        if offset == offset_of!(TensorMap, interleave_layout) && literal(value) != Some(0) {
-            return Err("Rouge does not support interleaved tensor maps".into());
-        }
         let (map, value) = (self.pointer(map, space)?, self.read(value, ty)?);
         self.store_parts(map.plus(offset as u64 + index as u64 * ty.size()), ty.size(), &[value]);
         Ok(())

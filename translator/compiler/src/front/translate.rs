@@ -171,7 +171,6 @@ fn family<'a>(syntax: &Syntax) -> Result<(Family<'a>, Guarding)> {
     let refuse = |what| Err(format!("Rouge does not support {what}"));
     Ok(match syntax.opcode {
         "tcgen05" => return refuse("sm_100's tensor cores (tcgen05)"),
-        "multimem" => return refuse("multimem addresses"),
 
         "mov" => (Lowering::mov, Select),
         "cvta" => (Lowering::cvta, Select),
@@ -183,6 +182,7 @@ fn family<'a>(syntax: &Syntax) -> Result<(Family<'a>, Guarding)> {
         "createpolicy" => (Lowering::createpolicy, Select),
         "membar" | "fence" => (Lowering::fence, Branch),
         "atom" | "red" => (Lowering::atomic, Branch),
+        "multimem" => (Lowering::multimem, Branch),
         "bra" => (Lowering::bra, Select),
         "brx" => (Lowering::brx, Branch),
         "ret" | "exit" | "trap" | "brkpt" => (Lowering::leave, Branch),

@@ -64,7 +64,7 @@ impl Shape {
         let (kind, rest) =
             (if is_sparse { ".sp" } else { "" }, String::from_iter(kept.flat_map(|it| [".", it])));
         let product = Instruction::decode(&format!(
-            "mma{kind}.sync.m16n8k{k}.row.col.{d}.{a}.{b}.{d}{rest}"
+            "wgmma{kind}.sync.m16n8k{k}.row.col.{d}.{a}.{b}.{d}{rest}"
         ))?;
         Ok(Shape { product, columns, factor, sum, is_sparse })
     }
@@ -85,7 +85,8 @@ impl Lowering<'_> {
         ["sync", "aligned"].into_iter().try_for_each(|it| syntax.require(&[it]).map(drop))?;
         match syntax.require(&["mma_async", "wait_group", "fence", "commit_group"])? {
             "mma_async" => self.warpgroup_product(syntax),
-            // One thread then releases the operands for all, so no warp may still have to read them.
+            // One thread then releases the operands for all, so no warp may still have to read
+            // them.
             "wait_group" => {
                 let thread = self.b.op(Op::Special(Special::ThreadIndex), &[], Scalar::B32);
                 let group = self.b.binary_imm(Binary::ShrU, thread, WARPGROUP.ilog2().into());
@@ -188,7 +189,8 @@ impl Lowering<'_> {
         Ok(Layout { start, mode, phase, down, onward, is_transposed })
     }
 
-    /// Loads `count` tiles of 8 lines. Each lane has a `line` of the tile at `place`, which is how many
+    /// Loads `count` tiles of 8 lines. Each lane has a `line` of the tile at `place`, which is how
+    /// many
     /// tiles it lies along m or n, and along k.
     fn load_tiles(
         &mut self,

@@ -1,6 +1,8 @@
-//! Transformations of the IR, one in each module. [`pipeline`](crate::pipeline) lists them in order.
+//! Transformations of the IR, one in each module. [`pipeline`](crate::pipeline) lists them in
+//! order.
 
 pub mod access_checks;
+pub mod approximations;
 pub mod batch_matrices;
 pub mod broadcasts;
 pub mod coalesce;

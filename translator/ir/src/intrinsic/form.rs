@@ -77,13 +77,15 @@ pub struct Form {
     pub facts: Vec<Facts>,
     /// Whether the processor's mode does the work of its `.ftz`, so that its expansion need not.
     pub hardware_flushes: bool,
+    /// Whether it is approximate, and must have the bits of a GPU's approximation.
+    pub is_exact: bool,
 }
 
 impl Form {
     pub fn new(opcode: Opcode, modifiers: impl IntoIterator<Item = Modifier>) -> Form {
         let modifiers = modifiers.into_iter().collect();
         let (selectors, facts) = Default::default();
-        Form { opcode, modifiers, selectors, facts, hardware_flushes: false }
+        Form { opcode, modifiers, selectors, facts, hardware_flushes: false, is_exact: false }
     }
 
     /// Reads the words of a mnemonic. Whether they go together is for `rouge_isa` to say.
@@ -102,6 +104,10 @@ impl Form {
             form.selectors = operands.iter().map(selector).collect();
         }
         Ok(form)
+    }
+
+    pub fn is_approximate(&self) -> bool {
+        self.has_any(&[Modifier::Approx, Modifier::Full])
     }
 
     pub fn is_video(&self) -> bool {

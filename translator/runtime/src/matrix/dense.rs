@@ -7,7 +7,7 @@ use rouge_ir::intrinsic::matrix::Element;
 
 use super::fragment::{Column, Fragment};
 use super::operands::{BATCH, MAX_N, USUAL_K};
-use super::vectors::{Pair, decode_factor, in_vectors};
+use super::vectors::{Pair, Precision, decode_factor, in_vectors};
 
 /// A or B, decoded.
 pub(super) struct Factor([Pair; USUAL_K / 2]);
@@ -39,8 +39,10 @@ pub(super) fn multiply<S: Simd>(
             let (a, b) = (&a[step.clone()], &b[step.clone()]);
             // Each type gets code of its own.
             let is_done = match c.element {
-                Element::F16 => in_vectors(a, b, &mut columns, first, Element::F16),
-                _ => in_vectors(a, b, &mut columns, first, Element::F32),
+                Element::F16 => {
+                    in_vectors(a, b, &mut columns, first, Element::F16, Precision::USUAL)
+                }
+                _ => in_vectors(a, b, &mut columns, first, Element::F32, Precision::USUAL),
             };
             if !is_done {
                 return false;

@@ -17,12 +17,14 @@ const F16_INFINITY: u32 = 0x7c00;
 /// The difference between the biases of f32's exponent and f16's.
 const REBIAS: u32 = 127 - 15;
 
-/// The sizes of a float's fields, and how many bits below them are ignored.
+/// The sizes of a float's fields, and how many bits below them are ignored. One of 8 bits has been
+/// widened to an f16, but keeps its `least` exponent.
 #[derive(Clone, Copy)]
 pub(super) struct Format {
     exponent: u32,
     fraction: u32,
     ignored: u32,
+    least: Option<i32>,
 }
 
 /// A column's values and exponents. A subnormal has the least exponent of a normal.
@@ -36,12 +38,12 @@ impl Format {
     #[inline(always)]
     pub fn of(element: Element) -> Format {
         let (exponent, fraction, ignored) = match element {
-            Element::F16 => (5, 10, 0),
+            Element::F16 | Element::E4m3 | Element::E5m2 => (5, 10, 0),
             Element::Bf16 => (8, 7, 0),
             Element::Tf32 => (8, 10, 13),
             _ => (8, 23, 0),
         };
-        Format { exponent, fraction, ignored }
+        Format { exponent, fraction, ignored, least: (element == Element::E4m3).then_some(-6) }
     }
 
     /// The exponent field of infinities and NaNs.
@@ -64,6 +66,7 @@ impl Format {
                     * power(exponent - self.fraction as i32)
             }
         };
+        let exponent = self.least.map_or(exponent, |least| exponent.max(least));
         let is_negative = bits >> (self.exponent + self.fraction) & 1 == 1;
         (if is_negative { -size } else { size }, if size == 0.0 { ZERO } else { exponent })
     }
@@ -84,6 +87,7 @@ impl Format {
             let size = significand * powers(exponents - self.fraction as i32);
             (size.to_bits() | (bits & 1 << 31)).bitcast()
         };
+        let exponents = if let Some(least) = self.least { exponents.max(least) } else { exponents };
         let special = |exponent| i32x16::splat(bits.simd, exponent);
         let exponents = (bits << 1).simd_eq(0).select(special(ZERO), exponents);
         let exponents = field.simd_eq(self.top()).select(special(NOT_FINITE), exponents);
@@ -95,7 +99,8 @@ impl Format {
 #[inline(always)]
 pub(super) fn decode<S: Simd>(element: Element, bits: Column<S>) -> Decoded<S> {
     match element {
-        Element::F16 => Format::of(Element::F16).decode(bits),
+        Element::F16 | Element::E5m2 => Format::of(Element::F16).decode(bits),
+        Element::E4m3 => Format::of(Element::E4m3).decode(bits),
         Element::Bf16 => Format::of(Element::Bf16).decode(bits),
         Element::Tf32 => Format::of(Element::Tf32).decode(bits),
         _ => Format::of(Element::F32).decode(bits),

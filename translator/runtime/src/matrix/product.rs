@@ -147,6 +147,7 @@ impl Product {
                 Arithmetic::Integer { saturates } => integers::multiply(strip, types, saturates),
                 Arithmetic::Count { differing } => integers::count(strip, differing),
                 Arithmetic::Float { steps } => accumulate::multiply(strip, types, steps),
+                Arithmetic::Coarse => accumulate::multiply_coarsely(strip, types),
                 Arithmetic::Double(_) => unreachable!("an f64 is no word"),
             }
             self.d.pack(&c, line, results);

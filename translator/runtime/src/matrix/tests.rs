@@ -9,7 +9,7 @@ use super::Matrix;
 use super::accumulate::exact;
 use super::fragment::Column;
 use super::operands::Strip;
-use super::vectors::{Pair, decode_factor, in_vectors};
+use super::vectors::{Pair, Precision, decode_factor, in_vectors};
 
 /// The bytes from one line of a tile to the next.
 const PITCH: u64 = 256;
@@ -99,7 +99,7 @@ fn compare_sums<S: Simd>(simd: S) {
         let (mut pairs, mut quick) = ([[Pair::ZERO; 4]; 2], c);
         decode_factor(&a, types[0], &mut pairs[0]);
         decode_factor(&b, types[1], &mut pairs[1]);
-        if in_vectors(&pairs[0], &pairs[1], &mut quick, 0, types[2]) {
+        if in_vectors(&pairs[0], &pairs[1], &mut quick, 0, types[2], Precision::USUAL) {
             let mut strip = Strip { simd, a: &mut a, b: &mut b, c: &mut c, gaps: &mut [0; 8] };
             (0..8).for_each(|n| exact(&mut strip, n, types));
             assert_eq!(quick.map(|it| *it), c.map(|it| *it));

@@ -11,8 +11,23 @@ use super::float::{ZERO, decode, powers, to_halves};
 use super::fragment::Column;
 use super::operands::BATCH;
 
-/// The bits that are kept below the largest exponent.
-pub(super) const KEPT: i32 = 25;
+#[derive(Clone, Copy)]
+pub(super) struct Precision {
+    /// The bits of a term that are kept below the largest exponent.
+    pub kept: i32,
+    /// The significant bits of a sum that is an f32.
+    pub digits: u32,
+}
+
+impl Precision {
+    pub const USUAL: Precision = Precision { kept: 25, digits: f32::MANTISSA_DIGITS };
+
+    #[inline(always)]
+    pub fn of(factor: Element) -> Precision {
+        if factor.bits() == 8 { Precision { kept: 13, digits: 14 } } else { Precision::USUAL }
+    }
+}
+
 /// How far from zero the largest exponent may be.
 const SAFE: i32 = 96;
 
@@ -46,6 +61,7 @@ pub(super) fn in_vectors<S: Simd>(
     c: &mut [Column<S>],
     first: usize,
     element: Element,
+    Precision { kept, digits }: Precision,
 ) -> bool {
     let (simd, first) = (c[0].simd, first & BATCH);
     let (zero, c) = (i32x16::splat(simd, 0), &mut c[first..][..BATCH]);
@@ -66,7 +82,7 @@ pub(super) fn in_vectors<S: Simd>(
         // Any will do for a sum of zeros.
         let largest = largest.simd_lt(ZERO / 2).select(zero, largest);
         furthest = furthest.max(largest.abs());
-        scales[n] = powers(-largest + KEPT);
+        scales[n] = powers(-largest + kept);
         halves[0][n] = (c.values * scales[n]).to_int();
     }
     if furthest.simd_gt(SAFE).any_true() {
@@ -78,7 +94,7 @@ pub(super) fn in_vectors<S: Simd>(
     for n in 0..BATCH {
         // The reciprocal of a power of two.
         let unit = (-scales[n].bitcast::<i32x16<S>>() + (254 << 23)).bitcast();
-        c[n] = round_column([halves[0][n], halves[1][n]], unit, element == Element::F16);
+        c[n] = round_column([halves[0][n], halves[1][n]], unit, element == Element::F16, digits);
     }
     true
 }
@@ -107,11 +123,12 @@ fn round_column<S: Simd>(
     [first, second]: [i32x16<S>; 2],
     unit: f32x16<S>,
     to_half: bool,
+    digits: u32,
 ) -> Column<S> {
     // The sum may wrap, but half of it has the right sign.
     let negative = ((first & second) + ((first ^ second) >> 1)) >> 31;
     let size = (((first + second) ^ negative) - negative).cast_unsigned();
-    let mut lost = size >> f32::MANTISSA_DIGITS;
+    let mut lost = size >> if to_half { f32::MANTISSA_DIGITS } else { digits };
     for distance in [1, 2, 4] {
         lost |= lost >> distance;
     }

@@ -24,6 +24,7 @@ impl Instruction {
         words.require(&["sync"])?;
         let operation = match opcode {
             "mma" => mma(&mut words)?,
+            "wgmma" => warpgroup_step(mma(&mut words)?),
             "wmma" => wmma(&mut words)?,
             "ldmatrix" => tiles(&mut words, Direction::Load)?,
             "stmatrix" => tiles(&mut words, Direction::Store)?,
@@ -106,6 +107,16 @@ fn mma(words: &mut Words) -> Result<Operation> {
         return Err(mismatch());
     }
     product(words, shape, types, sparse).map(Operation::Product)
+}
+
+/// A warp's part of a `wgmma`, for 8 columns. It is spelled as the `mma` of that shape.
+fn warpgroup_step(operation: Operation) -> Operation {
+    match operation {
+        Operation::Product(it) if matches!(it.a.element, E4m3 | E5m2) => {
+            Operation::Product(Product { arithmetic: Arithmetic::Coarse, ..it })
+        }
+        _ => operation,
+    }
 }
 
 fn wmma(words: &mut Words) -> Result<Operation> {

@@ -40,6 +40,8 @@ pub struct Product {
 pub enum Arithmetic {
     /// With k cut into this many sums, each the C of the next.
     Float { steps: usize },
+    /// `wgmma` on floats of 8 bits: one sum, which keeps fewer bits.
+    Coarse,
     /// A chain of `fma` with this rounding, from C, with k ascending.
     Double(Modifier),
     /// It wraps, or else saturates once, at the end.
@@ -158,7 +160,8 @@ impl Instruction {
         }
     }
 
-    /// The memory that it uses, if any. `argument` says where each of its sources is in the routine.
+    /// The memory that it uses, if any. `argument` says where each of its sources is in the
+    /// routine.
     pub(crate) fn footprint(&self, argument: impl Fn(usize) -> usize) -> Option<Footprint> {
         let (direction, extent) = match self.operation {
             Operation::Transfer(transfer @ Transfer { direction, fragment, .. }) => {
