@@ -459,7 +459,13 @@ static PLAIN_OPS: LazyLock<BTreeMap<String, Op>> = LazyLock::new(|| {
 
 /// The intrinsic that is displayed as `name`, unless that is an external function.
 fn builtin(name: &str) -> Option<Intrinsic> {
-    let units = [Intrinsic::Copy, Intrinsic::Translate, Intrinsic::MatchAny, Intrinsic::MatchAll];
+    let units = [
+        Intrinsic::Copy,
+        Intrinsic::CopyRow,
+        Intrinsic::Translate,
+        Intrinsic::MatchAny,
+        Intrinsic::MatchAll,
+    ];
     (units.into_iter().find(|unit| unit.to_string() == name))
         .or_else(|| name.parse().ok().map(Intrinsic::Register))
         .or_else(|| name.parse().ok().map(Intrinsic::Wide))

@@ -5,6 +5,8 @@
 use rouge_ptx::Type::{self, *};
 
 pub const MAX_RANK: usize = 5;
+/// The bytes that a swizzle keeps together.
+pub const LINE: u64 = 16;
 
 /// By their numbers in PTX. The last two are rounded to `tf32` as they are loaded.
 pub const ELEMENTS: [Type; 13] = [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, Bf16, F32, F32];

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use portable_atomic::AtomicU128;
 use rouge_ir::abi::Context;
 use rouge_ir::intrinsic::{External, Library, Register, WideAccess};
+use rouge_ir::tensor_map::LINE;
 
 use crate::memory::Memory;
 use crate::printf::{self, string};
@@ -100,4 +101,23 @@ pub(crate) unsafe fn access_wide(access: WideAccess, args: &[u64], results: &mut
         }
     };
     results.iter_mut().zip([old, old >> 64]).for_each(|(result, half)| *result = half as u64);
+}
+
+/// [`Intrinsic::CopyRow`](rouge_ir::Intrinsic::CopyRow).
+///
+/// # Safety
+/// Both rows must be [valid or trapped](crate#kernel-addresses).
+pub(crate) unsafe fn copy_row([to, from, bytes, flips, rounds]: [u64; 5]) {
+    let to_tf32 = |bits: u32| match f32::from_bits(bits).is_nan() {
+        true => 0x7fff_e000,
+        false => (bits + 0xfff + (bits >> 13 & 1)) & !0x1fff,
+    };
+    for offset in (0..bytes).step_by(LINE as usize) {
+        // SAFETY: the caller vouches for the rows, and a swizzle keeps a line within its own.
+        unsafe {
+            let line = ((from + offset) as *const [u32; 4]).read_unaligned();
+            let line = if rounds == 0 { line } else { line.map(to_tf32) };
+            ((to + (offset ^ flips)) as *mut [u32; 4]).write_unaligned(line);
+        }
+    }
 }

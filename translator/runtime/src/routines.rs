@@ -16,6 +16,7 @@ pub(crate) enum Routine {
     Register(Register),
     External(External),
     Copy,
+    CopyRow,
     Translate,
     Wide(WideAccess),
     Texture(intrinsic::texture::Form),
@@ -31,6 +32,7 @@ impl Routine {
             Intrinsic::Register(register) => Routine::Register(*register),
             Intrinsic::External(external) => Routine::External(external.clone()),
             Intrinsic::Copy => Routine::Copy,
+            Intrinsic::CopyRow => Routine::CopyRow,
             Intrinsic::Translate => Routine::Translate,
             Intrinsic::Wide(access) => Routine::Wide(*access),
             Intrinsic::Texture(instruction) => Routine::Texture(instruction.form),
@@ -87,6 +89,13 @@ impl Routine {
                 unsafe { (args[0] as *mut u8).copy_from(args[1] as *const u8, args[2] as usize) };
                 Ok(())
             }),
+            Routine::CopyRow => {
+                for lane in lanes(mask) {
+                    // SAFETY: the caller vouches for the addresses in `args`.
+                    unsafe { effects::copy_row(std::array::from_fn(|at| args[at][lane])) };
+                }
+                Ok(())
+            }
             Routine::Translate => {
                 memory.biases(&args[0], mask, &mut results[0]);
                 Ok(())

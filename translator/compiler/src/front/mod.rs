@@ -37,6 +37,7 @@ mod stack;
 mod subroutine;
 mod syntax;
 mod tensor_copy;
+mod tensor_row;
 mod texture;
 mod translate;
 mod warp;

@@ -3,7 +3,8 @@
 use rouge_ir::abi::{BARRIERS, WARP, WARPGROUP};
 use rouge_ir::intrinsic::BarrierAction;
 use rouge_ir::intrinsic::matrix::{Element, Instruction};
-use rouge_ir::{Binary, Cond, Intrinsic, Op, Scalar, Space, Special, Value, Values};
+use rouge_ir::tensor_map::LINE;
+use rouge_ir::{Binary, Collective, Cond, Intrinsic, Op, Scalar, Space, Special, Value, Values};
 use rouge_ptx::{Operand, Type};
 
 use super::Result;
@@ -11,7 +12,6 @@ use super::address::Pointer;
 use super::lowering::Lowering;
 use super::operand::Fit;
 use super::syntax::{Syntax, literal};
-use super::tensor_copy::LINE;
 
 /// A matrix in shared memory, as its descriptor has it. It is made of rows, which go along
 /// k unless it is transposed.
@@ -29,8 +29,8 @@ struct Layout {
 
 /// What the mnemonic says.
 struct Shape {
-    /// The `mma` that does 8 of its columns.
-    product: Instruction,
+    /// The steps that do 8 of its columns, and 16.
+    products: [Instruction; 2],
     columns: usize,
     /// The type of A, and that of the sums.
     factor: Element,
@@ -63,10 +63,12 @@ impl Shape {
         let kept = ["satfinite", "and", "popc"].into_iter().filter(|it| syntax.take(it));
         let (kind, rest) =
             (if is_sparse { ".sp" } else { "" }, String::from_iter(kept.flat_map(|it| [".", it])));
-        let product = Instruction::decode(&format!(
-            "wgmma{kind}.sync.m16n8k{k}.row.col.{d}.{a}.{b}.{d}{rest}"
-        ))?;
-        Ok(Shape { product, columns, factor, sum, is_sparse })
+        let step = |n| {
+            Instruction::decode(&format!(
+                "wgmma{kind}.sync.m16n{n}k{k}.row.col.{d}.{a}.{b}.{d}{rest}"
+            ))
+        };
+        Ok(Shape { products: [step(8)?, step(16)?], columns, factor, sum, is_sparse })
     }
 }
 
@@ -95,12 +97,18 @@ impl Lowering<'_> {
                 self.b.invoke(Intrinsic::Barrier(BarrierAction::Sync), &args, &[]);
                 syntax.operands::<1>().map(drop)
             }
+            // If lanes have to wait for each other, they do so here and not with their operands.
+            "fence" => {
+                let everyone = self.word(u32::MAX);
+                self.b.effect(Op::Warp(Collective::Sync), &[everyone]);
+                syntax.operands::<0>().map(drop)
+            }
             _ => syntax.operands::<0>().map(drop),
         }
     }
 
     fn warpgroup_product(&mut self, syntax: &mut Syntax) -> Result {
-        let Shape { product, columns, factor, sum, is_sparse } = Shape::parse(syntax)?;
+        let Shape { products, columns, factor, sum, is_sparse } = Shape::parse(syntax)?;
         let mut operands = syntax.operands.iter();
         let mut next = || operands.next().ok_or("it has too few operands");
         let (d, a, b) = (next()?, next()?, next()?);
@@ -153,17 +161,15 @@ impl Lowering<'_> {
         let (b, depth, mut sums): (_, usize, _) =
             (self.layout(b, transposed[1])?, 2 << usize::from(is_sparse), Values::new());
         let along_k = self.b.binary_imm(Binary::And, tile, depth as u64 - 1);
-        // One load has four tiles, which may serve two products.
+        // One load has four tiles, which may serve 16 columns.
         let (together, along_n) =
             (4 / depth, self.b.binary_imm(Binary::ShrU, tile, depth.ilog2().into()));
         for (first, old) in (0..).step_by(together).zip(old.chunks(each * together)) {
             let place = [self.b.binary_imm(Binary::Add, along_n, first), along_k];
             let tiles = self.load_tiles(&b, place, line, old.len() / each * depth)?;
-            for (b, old) in tiles.chunks(depth).zip(old.chunks(each)) {
-                let args = [&[everyone][..], &a, b, old, &metadata].concat();
-                let intrinsic = Intrinsic::Matrix(product.clone().into());
-                sums.extend(self.b.invoke(intrinsic, &args, &vec![Scalar::B32; each]));
-            }
+            let args = [&[everyone][..], &a, &tiles, old, &metadata].concat();
+            let intrinsic = Intrinsic::Matrix(products[old.len() / each - 1].clone().into());
+            sums.extend(self.b.invoke(intrinsic, &args, &vec![Scalar::B32; old.len()]));
         }
         self.write_parts(d, Type::B32, Fit::Exact, &sums)
     }

@@ -22,6 +22,9 @@ pub enum Intrinsic {
     External(External),
     /// `(to, from, bytes) -> ()`.
     Copy,
+    /// `(to, from, bytes, flips, rounds) -> ()`: a row of a tensor copy. Each line goes to its offset
+    /// xor `flips`, and each word may be rounded to `tf32`.
+    CopyRow,
     /// `(address) -> bias`: what to add to this one address, where not all have the same bias.
     Translate,
     /// An indivisible access to 16 bytes, which travel as two halves.
@@ -132,6 +135,7 @@ impl fmt::Display for Intrinsic {
             Intrinsic::Register(register) => register.fmt(f),
             Intrinsic::External(external) => external.symbol.fmt(f),
             Intrinsic::Copy => f.write_str("cp.bytes"),
+            Intrinsic::CopyRow => f.write_str("cp.row"),
             Intrinsic::Translate => f.write_str("address translation"),
             Intrinsic::Wide(access) => access.fmt(f),
             Intrinsic::Texture(instruction) => instruction.mnemonic.fmt(f),

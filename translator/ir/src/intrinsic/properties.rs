@@ -38,7 +38,7 @@ impl Intrinsic {
     pub fn scope(&self) -> Scope {
         match self {
             Compute(_) | Register(_) | External(_) | Copy | Wide(_) | Texture(_) => Scope::Thread,
-            Translate => Scope::Thread,
+            CopyRow | Translate => Scope::Thread,
             MatchAny | MatchAll | Redux(_) => Scope::Members,
             Matrix(_) | MatrixBatch(_) => Scope::Warp,
             Barrier(_) => Scope::Block,
@@ -56,7 +56,9 @@ impl Intrinsic {
             {
                 Effects::Frees
             }
-            Texture(_) | External(_) | Copy | Wide(_) | Barrier(_) => Effects::Communicates,
+            Texture(_) | External(_) | Copy | CopyRow | Wide(_) | Barrier(_) => {
+                Effects::Communicates
+            }
             MatchAny | MatchAll | Redux(_) | Matrix(_) | MatrixBatch(_) => Effects::Communicates,
         }
     }
@@ -65,7 +67,7 @@ impl Intrinsic {
     pub fn footprints(&self) -> Vec<Footprint> {
         let copied = |address, action| Footprint { address, action, extent: Extent::Counted(2) };
         match self {
-            Copy => vec![copied(1, Action::Read), copied(0, Action::Write)],
+            Copy | CopyRow => vec![copied(1, Action::Read), copied(0, Action::Write)],
             Wide(access) => {
                 let action = match access {
                     WideAccess::Load => Action::Read,

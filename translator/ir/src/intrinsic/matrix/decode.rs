@@ -23,8 +23,8 @@ impl Instruction {
         words.take("aligned");
         words.require(&["sync"])?;
         let operation = match opcode {
-            "mma" => mma(&mut words)?,
-            "wgmma" => warpgroup_step(mma(&mut words)?),
+            "mma" => mma(&mut words, 8)?,
+            "wgmma" => warpgroup_step(mma(&mut words, 16)?),
             "wmma" => wmma(&mut words)?,
             "ldmatrix" => tiles(&mut words, Direction::Load)?,
             "stmatrix" => tiles(&mut words, Direction::Store)?,
@@ -79,7 +79,7 @@ fn tiles(words: &mut Words, direction: Direction) -> Result<Operation> {
     Ok(Operation::Tiles(Tiles { direction, count, transposed: words.take("trans") }))
 }
 
-fn mma(words: &mut Words) -> Result<Operation> {
+fn mma(words: &mut Words, widest: usize) -> Result<Operation> {
     let sparse = words.take_any(&["sp", "sp::ordered_metadata"]).is_some();
     let shape @ [m, n, k] = shape(words)?;
     let orders = [is_row_major(words)?, is_row_major(words)?];
@@ -100,7 +100,7 @@ fn mma(words: &mut Words) -> Result<Operation> {
     let small = matches!(a, F64 | S8 | U8 | S4 | U4 | Bits) && !sparse;
     let known = match (m, n) {
         (8, 8) => small && k == step,
-        (16, 8) => k == step || k == 2 * step || (a == F64 && k == 4 * step),
+        (16, 8 | 16) if n <= widest => k == step || k == 2 * step || (a == F64 && k == 4 * step),
         _ => false,
     };
     if !known || (sparse && matches!(a, F64 | Bits)) {
@@ -109,11 +109,14 @@ fn mma(words: &mut Words) -> Result<Operation> {
     product(words, shape, types, sparse).map(Operation::Product)
 }
 
-/// A warp's part of a `wgmma`, for 8 columns. It is spelled as the `mma` of that shape.
+/// A warp's part of a `wgmma`, for 8 or 16 columns. It is spelled as an `mma` of that shape would be.
 fn warpgroup_step(operation: Operation) -> Operation {
     match operation {
         Operation::Product(it) if matches!(it.a.element, E4m3 | E5m2) => {
             Operation::Product(Product { arithmetic: Arithmetic::Coarse, ..it })
+        }
+        Operation::Product(it) if it.a.element == Tf32 => {
+            Operation::Product(Product { arithmetic: Arithmetic::Float { steps: 1 }, ..it })
         }
         _ => operation,
     }

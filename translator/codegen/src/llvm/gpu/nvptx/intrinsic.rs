@@ -43,7 +43,7 @@ pub fn lower(
             return Some(assemble(w, &text, results, &args[1..], true));
         }
         // Only the pipeline for CPUs makes these.
-        Intrinsic::Translate | Intrinsic::MatrixBatch(_) => return None,
+        Intrinsic::CopyRow | Intrinsic::Translate | Intrinsic::MatrixBatch(_) => return None,
         Intrinsic::Barrier(action) => {
             let modifiers = match action {
                 BarrierAction::Sync | BarrierAction::Arrive => action.to_string(),
