@@ -1,9 +1,8 @@
 //! Does to [exact](Form::is_exact) approximations what ptxas does before a GPU sees them.
 //!
 //! That changes results, so it runs once, before any tier. One of an immediate is folded, and is
-//! then
-//! correctly rounded. A quotient becomes a product with a reciprocal, which may be fused into a
-//! sum.
+//! then correctly rounded. A quotient becomes a product with a reciprocal, which may be fused into
+//! a sum.
 
 use rouge_ir::intrinsic::Modifier::{self, Approx, F32, Ftz, Full, Rn};
 use rouge_ir::intrinsic::{Form, Opcode};
@@ -18,16 +17,19 @@ pub fn run(func: &mut Function) {
     rewrite::each_inst(func, |b, inst| {
         let form = b.func.form(inst.op.routine()?).filter(|it| it.is_exact && it.has(F32))?.clone();
         Some(smallvec![match inst.args[..] {
-            [x] => fold(b, form.opcode, x)?,
+            [x] => fold(b, form.opcode, x, form.has(Ftz))?,
             [x, y] => divide(b, &form, x, y),
             _ => return None,
         }])
     });
 }
 
-fn fold(b: &mut Builder, opcode: Opcode, x: Value) -> Option<Value> {
-    let x =
-        f64::from(Some(f32::from_bits(b.func.constant(x)? as u32)).filter(|it| it.is_normal())?);
+fn fold(b: &mut Builder, opcode: Opcode, x: Value, flushes: bool) -> Option<Value> {
+    let x = f32::from_bits(b.func.constant(x)? as u32);
+    if !x.is_normal() && (flushes || !x.is_subnormal()) {
+        return None;
+    }
+    let x = f64::from(x);
     let result = match opcode {
         Opcode::Rcp => x.recip(),
         Opcode::Rsqrt => x.sqrt().recip(),
@@ -54,7 +56,7 @@ fn divide(b: &mut Builder, form: &Form, mut x: Value, mut y: Value) -> Value {
         let scale = scale_for(b, form, y);
         [x, y] = [x, y].map(|it| apply(b, Opcode::Mul, &[Some(Rn), ftz], &[it, scale]));
     }
-    let reciprocal = fold(b, Opcode::Rcp, y)
+    let reciprocal = fold(b, Opcode::Rcp, y, true)
         .unwrap_or_else(|| apply(b, Opcode::Rcp, &[Some(Approx), Some(Ftz)], &[y]));
     apply(b, Opcode::Mul, &[ftz], &[x, reciprocal])
 }
