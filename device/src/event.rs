@@ -99,8 +99,11 @@ impl Event {
 
     pub(crate) fn is_done(&self) -> bool {
         match &self.counters {
-            Some(counters) => counters.reached.meets(Condition::AtLeast, counters.recorded.load()),
-            None => self.marker().is_none_or(|marker| marker.is_done()),
+            Some(Counters { recorded, reached, .. }) => {
+                self.marker().inspect(|marker| _ = marker.poll());
+                reached.meets(Condition::AtLeast, recorded.load())
+            }
+            None => self.marker().is_none_or(|marker| marker.poll()),
         }
     }
 

@@ -47,6 +47,7 @@ mod kernel;
 mod mem_op;
 mod model;
 mod native;
+mod races;
 mod transfer;
 
 // The order of work.
@@ -78,6 +79,7 @@ pub use mem_op::{Condition, Word};
 pub use model::{choose_for, model};
 pub use native::Native;
 pub use platform::Platform;
+pub use races::{Footprint, Manner};
 pub use rouge_engine::note_affinity_at_start;
 pub use rouge_translator::tensor_map;
 pub use settings::{Limit, Settings};

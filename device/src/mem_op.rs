@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use std::time::Duration;
 
-use rouge_engine::{Job, TimeSlice, trap};
+use rouge_engine::{Job, Task, TimeSlice, trap};
 
 use crate::allocation::find;
 use crate::arena::{Mapping, note_write};
 use crate::context::Context;
 use crate::native::Native;
 use crate::profile::{Activity, Size};
+use crate::races::{Footprint, Manner};
 use crate::{Address, Result, Status};
 
 /// How long a wait for a value sleeps between polls.
@@ -123,6 +124,10 @@ unsafe impl Native for WriteValue {
         true
     }
 
+    fn footprint(&self, footprint: &mut Footprint) {
+        footprint.add(Manner { writes: true, is_strong: true }, self.0.bytes, [self.0.address]);
+    }
+
     fn activity(&self) -> Option<(Activity<&str>, Size)> {
         None
     }
@@ -152,5 +157,10 @@ impl Job for WaitValue {
             Ok(false) => std::thread::sleep(POLL_INTERVAL),
             Err(abort) => self.context.fail(abort.into()),
         }
+    }
+
+    fn continuation(&self, task: &Arc<Task>) -> Option<Arc<Task>> {
+        task.stamp()?.follow_all();
+        None
     }
 }

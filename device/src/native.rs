@@ -6,10 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rouge_engine::{Job, TimeSlice, Work, trap};
+use rouge_engine::{Job, Task, TimeSlice, Work, trap};
 
 use crate::context::Context;
 use crate::profile::{Activity, Profiled, Run, Size, timed};
+use crate::races::{Footprint, Submission};
 use crate::workers::engine;
 use crate::{Error, Result};
 
@@ -45,6 +46,9 @@ pub unsafe trait Native: Send + Sync {
         self.pieces() > 1 || self.is_brief()
     }
 
+    /// Adds the memory that it is sure to use, for the check of races.
+    fn footprint(&self, _: &mut Footprint) {}
+
     /// How a profile shows it, if at all.
     fn activity(&self) -> Option<(Activity<&str>, Size)> {
         Some((Activity::Kernel(self.name()), Size::default()))
@@ -58,12 +62,22 @@ pub(crate) struct NativeJob {
     pieces: u64,
     /// The first piece that no thread has taken.
     next: AtomicU64,
+    submission: Option<Submission>,
 }
 
 impl NativeJob {
     pub fn work(work: Arc<dyn Native>, context: &Arc<Context>, queue: u64) -> Work {
         let (context, pieces) = (context.clone(), work.pieces());
-        timed(NativeJob { work, context, pieces, next: AtomicU64::new(0) }, queue)
+        timed(
+            NativeJob {
+                work,
+                context,
+                pieces,
+                next: AtomicU64::new(0),
+                submission: Submission::here(),
+            },
+            queue,
+        )
     }
 }
 
@@ -106,6 +120,13 @@ impl Job for NativeJob {
 
     fn may_block(&self) -> bool {
         self.work.may_block()
+    }
+
+    fn continuation(&self, task: &Arc<Task>) -> Option<Arc<Task>> {
+        let (submission, mut footprint) = (self.submission.as_ref()?, Footprint::default());
+        self.work.footprint(&mut footprint);
+        submission.check(task, self.work.name().to_owned(), footprint.0, false);
+        None
     }
 }
 

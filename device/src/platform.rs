@@ -95,6 +95,7 @@ impl Platform {
         );
         start_engine(config.threads.get())?;
         rouge_engine::on_untrapped_fault(report_host_fault);
+        crate::races::start();
         Compiler::new(&config).install();
         let device = |(ordinal, index)| Device { ordinal, index: index as u32, count };
         let devices = (0..).zip(visible).map(device).collect();

@@ -15,7 +15,8 @@ use crate::context::{Context, Generation, StreamKind};
 use crate::green_context::GreenContext;
 use crate::id::unique_id;
 use crate::profile::{self, Note};
-use crate::workers::wait_all;
+use crate::races;
+use crate::workers::catch_up;
 
 /// Launch attributes by their number. They are hints for a GPU, kept only to be read back.
 pub type LaunchAttributes = BTreeMap<u32, [u64; 8]>;
@@ -39,6 +40,9 @@ impl Stream {
     pub const PRIORITIES: (i32, i32) = (0, -5);
 
     pub fn new(context: &Arc<Context>, kind: StreamKind, priority: i32) -> Arc<Stream> {
+        if kind != StreamKind::Legacy {
+            races::note_stream();
+        }
         Arc::new(Stream {
             id: unique_id(),
             generation: Generation::of(context),
@@ -107,7 +111,8 @@ impl Stream {
         let task = submit(&self.dependencies(&mut queues));
         let backlog = queues.append(self.kind, task.clone());
         drop(queues);
-        wait_all(backlog.as_slice()).map(|()| task)
+        races::let_finish(&task);
+        catch_up(backlog.as_slice()).map(|()| task)
     }
 
     /// The tasks that new work would have to wait for.

@@ -13,6 +13,7 @@ use crate::arena::{Access, Block, INTERNAL, bias, note_output, note_write};
 use crate::check::checks;
 use crate::native::Native;
 use crate::profile::{Activity, Size};
+use crate::races::{Footprint, Manner};
 use crate::{Address, Result, Status};
 
 /// The bytes that a thread takes at a time. A multiple of every pattern's size.
@@ -300,7 +301,7 @@ unsafe fn repeat<T: Copy>(to: *mut u8, value: T, bytes: usize) {
 // SAFETY: `move_bytes` holds no lock while it touches memory, and lends out nothing.
 unsafe impl Native for Transfer {
     fn name(&self) -> &str {
-        "a copy or fill"
+        if self.from().is_some() { "a copy" } else { "a fill" }
     }
 
     fn pieces(&self) -> u64 {
@@ -315,6 +316,15 @@ unsafe impl Native for Transfer {
 
     fn is_brief(&self) -> bool {
         self.size() <= PIECE
+    }
+
+    fn footprint(&self, footprint: &mut Footprint) {
+        let [width, height, depth] = self.extent;
+        for (end, manner) in [(self.from(), Manner::READ), (Some(self.to), Manner::WRITE)] {
+            let rows = (0..height * depth)
+                .flat_map(|it| end.map(|end| end.at([0, it % height, it / height])));
+            footprint.add(manner, width, rows);
+        }
     }
 
     fn activity(&self) -> Option<(Activity<&str>, Size)> {

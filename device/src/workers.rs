@@ -23,8 +23,13 @@ pub fn is_in_host_function() -> bool {
     Engine::is_in_callback()
 }
 
-/// Returns when all of `tasks` are done.
+/// Returns when all of `tasks` are done, in a wait that the program can count on.
 pub(crate) fn wait_all(tasks: &[Arc<Task>]) -> Result {
+    catch_up(tasks).inspect(|()| tasks.iter().for_each(|task| _ = task.poll()))
+}
+
+/// Returns when all of `tasks` are done, in a wait that a GPU's driver might not make.
+pub(crate) fn catch_up(tasks: &[Arc<Task>]) -> Result {
     let waited = tasks.iter().try_for_each(|task| engine().wait(task));
     waited.map_err(|_| Status::NotPermitted.because("a host function may not wait for the device"))
 }

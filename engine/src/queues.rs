@@ -11,7 +11,8 @@ use crate::task::{Task, Tasks};
 /// Up to twice this many tasks of one queue may be pending.
 const BACKLOG: usize = 4096;
 
-/// The last task of each queue that may still have work. A queue has a `Kind`, by which the caller
+/// The last task of each queue, until that is [settled](Task::is_settled).
+/// A queue has a `Kind`, by which the caller
 /// decides which queues wait for which. One queue must always wait for the same kinds.
 pub struct Queues<Kind> {
     tails: FxHashMap<u64, Tail>,
@@ -51,7 +52,7 @@ impl<Kind: Copy + Ord> Queues<Kind> {
         let own = self.tails.get(&queue);
         let since = own.map_or(0, |tail| tail.serial);
         let mut tasks =
-            own.map(|it| &it.task).filter(|it| !it.is_done()).into_iter().cloned().collect();
+            own.map(|it| &it.task).filter(|it| !it.is_settled()).into_iter().cloned().collect();
         if since < self.serial {
             kinds.iter().for_each(|&it| self.collect((it, since + 1)..(it, u64::MAX), &mut tasks));
         }
@@ -62,13 +63,13 @@ impl<Kind: Copy + Ord> Queues<Kind> {
     fn collect(&mut self, range: impl RangeBounds<(Kind, u64)>, tasks: &mut Tasks) {
         let is_finished = |_: &_, queue: &mut u64| {
             let task = &self.tails[queue].task;
-            let is_done = task.is_done();
-            if is_done {
+            let is_settled = task.is_settled();
+            if is_settled {
                 _ = self.tails.remove(queue)
             } else {
                 tasks.push(task.clone())
             }
-            is_done
+            is_settled
         };
         self.order.extract_if(range, is_finished).for_each(drop);
     }

@@ -24,6 +24,7 @@ static HANDLERS: [Handler; 16] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15
 static DISPLACED: [OnceLock<libc::sigaction>; 16] = [const { OnceLock::new() }; 16];
 
 static REPORT: OnceLock<fn(usize)> = OnceLock::new();
+static MEND: OnceLock<fn(usize) -> bool> = OnceLock::new();
 
 /// As [`isolate`](crate::isolate), but a memory fault in `body` is caught too.
 ///
@@ -45,6 +46,13 @@ pub unsafe fn trap<T>(body: impl FnOnce() -> T) -> Result<T, Abort> {
 /// handler. It runs in a signal handler, so it must neither wait nor allocate.
 pub fn on_untrapped_fault(report: fn(usize)) {
     REPORT.get_or_init(|| report);
+    install();
+}
+
+/// Has `mend` called first at every fault, with its address. If that returns true, the access is made
+/// again.
+pub fn on_expected_fault(mend: fn(usize) -> bool) {
+    MEND.get_or_init(|| mend);
     install();
 }
 
@@ -105,6 +113,10 @@ unsafe extern "C" fn handler<const INDEX: usize>(
     // its handler's signature.
     unsafe {
         let is_fault = || (*info).si_code > 0;
+        let address = || (!info.is_null() && is_fault()).then(|| (*info).si_addr() as usize);
+        if MEND.get().is_some_and(|mend| address().is_some_and(mend)) {
+            return;
+        }
         if let Some(exit) = FAULT_EXIT.get().as_ref()
             && is_fault()
         {
@@ -112,10 +124,9 @@ unsafe extern "C" fn handler<const INDEX: usize>(
             exit.suspend(has_address.then(|| (*info).si_addr() as usize));
         }
         if let Some(report) = REPORT.get()
-            && !info.is_null()
-            && is_fault()
+            && let Some(address) = address()
         {
-            report((*info).si_addr() as usize);
+            report(address);
         }
         match theirs.sa_sigaction {
             libc::SIG_IGN if !is_fault() => {}

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::loan::Deadline;
+use crate::order::Stamp;
 
 /// How long a job may keep a thread while another job has none.
 const SLICE: Duration = Duration::from_millis(1);
@@ -89,8 +90,8 @@ pub trait Job: Send + Sync {
     }
 
     /// A further task that must finish before the job counts as done. It is called when the job is
-    /// over, and again after each task that it returns.
-    fn continuation(&self) -> Option<Arc<Task>> {
+    /// over, and again after each task that it returns. It is given the job's own task.
+    fn continuation(&self, _: &Arc<Task>) -> Option<Arc<Task>> {
         None
     }
 }
@@ -131,7 +132,7 @@ impl<Next: FnMut() -> Option<Arc<Task>> + Send> Job for Sequence<Next> {
         true
     }
 
-    fn continuation(&self) -> Option<Arc<Task>> {
+    fn continuation(&self, _: &Arc<Task>) -> Option<Arc<Task>> {
         self.0.lock()()
     }
 }
@@ -148,6 +149,7 @@ pub struct Task {
     pub(crate) reached: OnceLock<Instant>,
     /// Only touched under the engine's lock.
     pub(crate) edges: Mutex<Edges>,
+    stamp: Option<Box<Stamp>>,
 }
 
 #[derive(Default)]
@@ -169,12 +171,35 @@ impl Task {
             done: Once::new(),
             reached: OnceLock::new(),
             edges: Mutex::default(),
+            stamp: Stamp::new(),
         })
     }
 
     /// Whether it is done. If so, all that it wrote is visible.
     pub fn is_done(&self) -> bool {
         self.done.is_completed()
+    }
+
+    /// Whether new work comes after it without being made to wait for it.
+    pub fn is_settled(&self) -> bool {
+        self.is_done() && self.stamp().is_none_or(Stamp::is_seen)
+    }
+
+    /// Its place in the order, if that is [tracked](crate::track_order).
+    pub fn stamp(&self) -> Option<&Stamp> {
+        self.stamp.as_deref()
+    }
+
+    /// Whether it is done. If so, the program is deemed to know that.
+    pub fn poll(&self) -> bool {
+        let is_done = self.is_done();
+        self.stamp().filter(|_| is_done).inspect(|stamp| stamp.see());
+        is_done
+    }
+
+    /// Puts it after a task that is done.
+    pub(crate) fn follow(&self, other: &Task) {
+        self.stamp().zip(other.stamp()).inspect(|(own, other)| own.follow(other));
     }
 
     /// When it was done, if it is a marker.

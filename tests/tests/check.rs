@@ -10,7 +10,7 @@ use rouge_tests::{Output, Program, Rouge, Run, has_llvm, root};
 use serde_json::{Value, json};
 
 /// Each kind, and the cases that have a bug of it.
-const PLANTED: [(&str, &str); 8] = [
+const PLANTED: [(&str, &str); 9] = [
     (
         "out-of-bounds",
         "past_the_end one_byte straddling gathered variable constant into_next_shared \
@@ -24,8 +24,11 @@ const PLANTED: [(&str, &str); 8] = [
         "race",
         "no_barrier no_second_barrier between_lanes between_half_warps between_blocks \
          different_values in_place reset_and_atomic narrow_atomic narrow_fence relaxed_flag \
-         two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess simultaneous",
+         two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess simultaneous \
+         no_event early_record overlapping_halves default_stream no_query no_edge before_allocation \
+         managed_result refilled_buffer",
     ),
+    ("missing-wait", "no_wait wrong_depth no_barrier_wait"),
     ("barrier", "skipped_barrier barrier_in_branch different_barriers"),
     ("warp-mask", "not_in_mask mask_too_wide masks_differ"),
 ];
@@ -34,7 +37,7 @@ const PLANTED: [(&str, &str); 8] = [
 type Found = (String, BTreeSet<String>);
 
 fn bugs() -> PathBuf {
-    Program::at("tests/programs/check/bugs.cu").flags(["-arch=sm_80", "-lineinfo"]).build()
+    Program::at("tests/programs/check/bugs.cu").flags(["-arch=sm_80", "-lineinfo", "-g"]).build()
 }
 
 fn check(options: &[&str], arguments: &[&str]) -> (Rouge, Command) {
@@ -53,7 +56,8 @@ fn run(options: &[&str], arguments: &[&str]) -> Output {
 /// The lines that are marked with each case's name.
 fn marked_lines() -> BTreeMap<String, BTreeSet<String>> {
     let mut marked = BTreeMap::<_, BTreeSet<_>>::new();
-    for file in ["memory.cuh", "races.cuh", "meetings.cuh"] {
+    for file in ["memory.cuh", "races.cuh", "meetings.cuh", "streams.cuh", "waits.cuh", "hopper.cu"]
+    {
         let text = fs::read_to_string(root().join("tests/programs/check").join(file)).unwrap();
         for (line, number) in text.lines().zip(1..) {
             if let Some((_, case)) = line.split_once("//! ") {
@@ -112,8 +116,20 @@ fn one_run_finds_each_planted_bug_at_its_lines_and_nothing_else() {
 fn the_repaired_twins_have_no_finding() {
     let (_rouge, mut command) = check(&[], &["all", "fixed"]);
     let output = command.env("ROUGE_THREADS", "4").succeeds();
-    assert_eq!(output.stderr, "rouge: no errors in 46 kernels\n");
+    assert_eq!(output.stderr, "rouge: no errors in 59 kernels\n");
     assert!(output.stdout.lines().all(|line| line.ends_with("cudaSuccess")), "{}", output.stdout);
+}
+
+#[test]
+fn hoppers_asynchronous_work_must_be_waited_for() {
+    let flags = ["-gencode=arch=compute_90a,code=compute_90a", "-lineinfo"];
+    let (program, rouge) =
+        (Program::at("tests/programs/check/hopper.cu").flags(flags).build(), Rouge::new());
+    let run =
+        |twin| rouge.cli(["check", "--json", "--"]).arg(&program).args(["all", twin]).finishes();
+    let expected = ["no_bulk_wait", "early_accumulator"]
+        .map(|case| ("missing-wait".into(), marked_lines()[case].clone()));
+    assert_eq!((errors(&run("bug")), errors(&run("fixed"))), (expected.into(), [].into()));
 }
 
 #[test]
@@ -137,7 +153,7 @@ fn each_check_can_be_chosen_alone() {
     let memory = ["out-of-bounds", "use-after-free", "misaligned", "host-pointer"];
     for (options, kinds) in [
         (["--checks", "memory"], &memory[..]),
-        (["--checks", "race"], &["race"]),
+        (["--checks", "race"], &["race", "missing-wait"]),
         (["--skip", "memory,uninit,race"], &["barrier", "warp-mask"]),
     ] {
         // Unless memory is checked, a host pointer is a fault, and the later cases would not run.

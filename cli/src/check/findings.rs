@@ -132,10 +132,12 @@ impl Entry {
     /// every instance of a template, as long as the same calls led there.
     fn places(&self) -> BTreeSet<String> {
         let kernel = self.kernel.as_deref().unwrap_or_default();
-        let place = |Step { place, .. }: &Step<Place>| match source::own_line(place) {
+        let place = |Step { place, action, .. }: &Step<Place>| match source::own_line(place) {
             Some(own) => {
                 format!("{:?}", Vec::from_iter(place.sources.iter().skip_while(|&it| it != own)))
             }
+            // It is a copy, a library's call or the host, and its stream may be any.
+            None if place.ptx_line == 0 => format!("{kernel} {:?}", action.split(',').next()),
             None => format!("{kernel} {place}"),
         };
         match &self.finding.steps[..] {

@@ -66,7 +66,7 @@ enum Family {
     Memory,
     /// Reads of global or shared memory that nothing wrote
     Uninit,
-    /// Data races in shared and global memory
+    /// Data races in kernels, between streams and with the host, and missing waits
     Race,
     /// Barriers and warp masks that threads disagree on, and deadlocks
     Sync,

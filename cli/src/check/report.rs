@@ -27,10 +27,14 @@ pub fn entry(Entry { kernel, severity, cuda_error, process, finding }: &Entry) -
 }
 
 fn step(Step { action, block, thread, place }: &Step<Place>) -> Vec<String> {
-    let [block, thread] = [block, thread].map(|[x, y, z]| format!("({x}, {y}, {z})"));
-    let mut lines = vec![format!("  block {block}, thread {thread}: {action}")];
+    let who = block.zip(*thread).map_or_else(String::new, |(block, thread)| {
+        let [block, thread] = [block, thread].map(|[x, y, z]| format!("({x}, {y}, {z})"));
+        format!("block {block}, thread {thread}: ")
+    });
+    let mut lines = vec![format!("  {who}{action}")];
     let Some(own) = source::own_line(place) else {
-        lines.push(format!("    PTX line {}: {}", place.ptx_line, truncated(&place.ptx)));
+        let ptx = format!("    PTX line {}: {}", place.ptx_line, truncated(&place.ptx));
+        lines.extend((place.ptx_line > 0).then_some(ptx));
         return lines;
     };
     let quote = |line: &SourceLine| match source::text(line) {
@@ -72,6 +76,7 @@ pub fn summary(findings: &Findings, selection: Selection) -> String {
     };
     match findings.kernels.len() as u64 {
         _ if selection.kernels == Checks::default() => {}
+        0 if findings.errors > 0 => {}
         0 => tally += ", but no kernel ran",
         kernels => tally += &format!(" in {}", count(kernels, "kernel", "kernels")),
     }

@@ -15,6 +15,7 @@ use super::kind::Kind;
 use super::physical::View;
 use super::pool::Pool;
 use crate::arena::{Access, Block, Tracked, bias, can_mirror};
+use crate::check::checks;
 use crate::context::Context;
 use crate::device::Device;
 use crate::extensions::Extensions;
@@ -23,6 +24,7 @@ use crate::{Address, Result, Status};
 
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
+static HAS_GUARDABLE: AtomicBool = AtomicBool::new(false);
 static UNBIASED: AtomicUsize = AtomicUsize::new(0);
 /// The latest allocations to be freed, newest first, for messages.
 static FREED: Mutex<VecDeque<(Range<Address>, &str)>> = Mutex::new(VecDeque::new());
@@ -108,11 +110,26 @@ impl Allocation {
 
     /// What host code adds to its addresses to reach their bytes.
     pub(crate) fn host_bias(&self) -> u64 {
-        if self.kind == Kind::Device || matches!(self.origin, Origin::Mapped(_)) {
-            bias()
-        } else {
-            0
-        }
+        let is_apart = self.kind == Kind::Device || matches!(self.origin, Origin::Mapped(_));
+        if is_apart || self.is_guardable() { bias() } else { 0 }
+    }
+
+    /// Whether the host can use it too.
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.kind != Kind::Device
+    }
+
+    /// Whether races are checked, and the host has a view of it that Rouge can do without.
+    pub(crate) fn is_guardable(&self) -> bool {
+        self.is_on_host()
+            && checks().is_some_and(|it| it.race)
+            && matches!(self.origin, Origin::Allocated(_))
+            && can_mirror()
+    }
+
+    /// Sets what the host may do with some of its pages. A failure only leaves them unchecked.
+    pub(crate) fn guard(&self, pages: Range<Address>, access: Access) {
+        self.block().inspect(|block| _ = block.mapping.protect_mirror(pages, access));
     }
 
     /// Inserts it in the map, and returns its address.
@@ -143,6 +160,9 @@ impl Allocation {
             (block, _) => Tracked::new(what, range, block.map(|block| &*block.mapping)),
         };
         UNBIASED.fetch_add(self.is_unbiased().into(), Relaxed);
+        if self.is_guardable() {
+            HAS_GUARDABLE.store(true, Relaxed);
+        }
         self.is_listed = true;
         Arc::new(self)
     }
@@ -236,6 +256,11 @@ impl Drop for Allocation {
 /// Whether any allocation [is unbiased](Allocation::is_unbiased).
 pub(super) fn any_unbiased() -> bool {
     UNBIASED.load(Relaxed) > 0
+}
+
+/// Whether any allocation has been [guardable](Allocation::is_guardable).
+pub(crate) fn has_guardable() -> bool {
+    HAS_GUARDABLE.load(Relaxed)
 }
 
 /// The description of the allocation that `address` was in, if that was freed of late.

@@ -14,7 +14,7 @@ pub use ipc::SharedHandle;
 pub use kind::{Kind, Location};
 pub use map::{Allocation, find};
 pub(crate) use map::{
-    MapEntry, Origin, all_allocations, remove, remove_owned, search, starting_at,
+    MapEntry, Origin, all_allocations, has_guardable, remove, remove_owned, search, starting_at,
 };
 pub use physical::Physical;
 pub(crate) use physical::{View, check_granular};

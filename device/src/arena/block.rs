@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::bias::Address;
 use super::budget::Charge;
-use super::mapping::{ALIGNMENT, Access, GUARD, HUGE_PAGE, Mapping};
+use super::mapping::{ALIGNMENT, Access, GUARD, HUGE_PAGE, Mapping, page_size};
 use super::quarantine;
 use super::ranges::FreeRanges;
 use super::tracking::red_zone;
@@ -74,7 +74,9 @@ impl Arena {
         let size =
             size.max(1).checked_next_multiple_of(ALIGNMENT).ok_or(Status::MemoryAllocation)?;
         let charge = Charge::new(size)?;
-        let zone = red_zone(size);
+        // The check for races guards whole pages against the host.
+        let least = if self.is_host_visible { 2 * page_size() } else { 0 };
+        let zone = red_zone(size.max(least));
         let (padded, is_small) = (size + 2 * zone, size + 2 * zone <= LARGEST_SMALL);
         let place = || if is_small { self.carve(padded) } else { self.map_large(padded) };
         let (mapping, start) = place().or_else(|_| {

@@ -24,6 +24,11 @@ pub(crate) const PAGE: usize = 4096;
 /// A multiple of every page size in use.
 pub(crate) const GUARD: u64 = 64 << 10;
 
+pub(crate) fn page_size() -> u64 {
+    // SAFETY: it only reads a constant.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
 const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
 /// What may be done with memory, numbered as in `CUmemAccess_flags`.
@@ -200,6 +205,13 @@ impl Mapping {
         self.check(&part)?;
         // SAFETY: the range is this mapping's, and no reference points into it.
         unsafe { protect(self.on_host(part), access) }
+    }
+
+    /// Sets what the host may do with a part that is mirrored.
+    pub fn protect_mirror(&self, part: Range<Address>, access: Access) -> Result {
+        self.check(&part).and(Status::NotSupported.unless(self.has_mirror))?;
+        // SAFETY: the range is this mapping's, and no reference points into it.
+        unsafe { protect(part, access) }
     }
 
     /// Maps `file` from `offset` over a part.

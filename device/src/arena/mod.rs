@@ -17,5 +17,5 @@ pub(crate) use budget::Charge;
 pub use budget::{available, total};
 pub(crate) use heap::Heap;
 pub use mapping::{ALIGNMENT, Access, HUGE_PAGE};
-pub(crate) use mapping::{Mapping, PAGE, can_mirror, is_mapped, memory_file};
+pub(crate) use mapping::{Mapping, PAGE, can_mirror, is_mapped, memory_file, page_size};
 pub(crate) use tracking::{ALLOCATION_MAP, Tracked, note_output, note_write, red_zone};

@@ -19,7 +19,7 @@ use crate::context::{Context, Generation};
 use crate::cuda_variables::SWITCHES;
 use crate::id::unique_id;
 use crate::stream::Stream;
-use crate::workers::{engine, wait_all};
+use crate::workers::{catch_up, engine, wait_all};
 use crate::{Result, Status};
 
 /// How far the program may get ahead of an instance's launches, in nodes: up to twice this.
@@ -123,7 +123,7 @@ impl Instance {
             stream.context().flush_output();
             return stream.check();
         }
-        wait_all(backlog.as_slice())
+        catch_up(backlog.as_slice())
     }
 
     /// Takes all its parameters from a graph of the same shape.

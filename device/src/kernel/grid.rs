@@ -11,12 +11,13 @@ use super::children::Child;
 use super::diagnosis::Failure;
 use super::host::{GraphRun, Services};
 use super::launch::{Launch, LaunchConfig};
-use super::observer::{checker_for, note_failure};
+use super::observer::{Reporter, checker_for, note_failure};
 use super::runner::{BRIEF, Progress, Runner, keep_worker, take_worker};
 use crate::Result;
 use crate::arena::bias;
 use crate::native::NativeJob;
 use crate::profile::{Activity, Executor, Profiled, Run, Size, timed};
+use crate::races::Submission;
 use crate::workers::engine;
 
 /// More than a CPU's caches hold for each thread. Virtual machines report the whole host's.
@@ -29,6 +30,7 @@ pub(crate) struct Grid {
     /// The queue that its children go in.
     queue: u64,
     services: Services,
+    submission: Option<Submission>,
     /// Made when the first block starts, since many launches may be waiting.
     started: OnceLock<Result<Box<Started>>>,
 }
@@ -51,7 +53,16 @@ impl Grid {
     /// The work of one run of `launch`, which may be a node of a `graph`.
     pub fn work(launch: Arc<Launch>, queue: u64, graph: Option<Arc<dyn GraphRun>>) -> Work {
         let services = Services::new(&launch, graph);
-        timed(Grid { launch, queue, services, started: OnceLock::new() }, queue)
+        timed(
+            Grid {
+                launch,
+                queue,
+                services,
+                submission: Submission::here(),
+                started: OnceLock::new(),
+            },
+            queue,
+        )
     }
 
     /// Chooses the code by the memory that there is now, which a graph's launch cannot know before.
@@ -150,8 +161,14 @@ impl Job for Grid {
         self.launch.variant.executor() != Executor::Interpreter
     }
 
-    fn continuation(&self) -> Option<Arc<Task>> {
-        self.services.checker().inspect(|checker| checker.finish());
+    fn continuation(&self, task: &Arc<Task>) -> Option<Arc<Task>> {
+        if let Some(checker) = self.services.checker() {
+            let (uses, agent) =
+                (checker.finish(), Reporter(self.launch.function().kernel().clone()));
+            self.submission
+                .as_ref()
+                .inspect(|it| it.check(task, agent, uses, checker.code().polls()));
+        }
         self.services.running.lock().take();
         let work = match self.services.children.get()?.pop()? {
             Child::Launch(launch) => Grid::work(launch, self.queue, None),

@@ -11,6 +11,7 @@ use crate::Error;
 use crate::allocation::{Kind as MemoryKind, find, to_host};
 use crate::arena::{ALLOCATION_MAP, is_mapped};
 use crate::check::{Note, Process, Subject, checks};
+use crate::races::{self, Agent};
 
 /// Starts to check one run of a launch, if kernels are checked.
 pub(crate) fn checker_for(
@@ -50,11 +51,21 @@ pub(crate) fn note_bad_free(kernel: &Arc<Kernel>) {
     }
 }
 
-struct Reporter(Arc<Kernel>);
+pub(super) struct Reporter(pub Arc<Kernel>);
 
 impl Reporter {
     fn name(&self) -> String {
         self.0.name().to_string_lossy().into()
+    }
+}
+
+impl Agent for Reporter {
+    fn title(&self) -> String {
+        format!("kernel `{}`", self.0)
+    }
+
+    fn kernel(&self) -> Option<String> {
+        Some(self.name())
     }
 
     /// The source location of the first line, followed by those of its call sites.
@@ -81,6 +92,10 @@ impl Observer for Reporter {
 
     fn may_be_written(&self, address: u64) -> bool {
         find(address).is_some_and(|it| it.kind() != MemoryKind::Device)
+    }
+
+    fn has_company(&self) -> bool {
+        races::has_company()
     }
 
     fn report(&self, finding: Finding) {

@@ -1,5 +1,6 @@
 //! Allocating and freeing in stream order, from a [`Pool`] or as nodes of a capture.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::allocate::{is_pooled, not_freeable};
@@ -7,7 +8,7 @@ use crate::allocation::{Allocation, Kind, Origin, Pool, remove, retire};
 use crate::command::Command;
 use crate::graph::{self, capture};
 use crate::stream::Stream;
-use crate::{Address, Result};
+use crate::{Address, Footprint, Manner, Native, Result, races};
 
 impl Pool {
     /// Allocates memory that the later work of `stream` may use.
@@ -19,7 +20,8 @@ impl Pool {
         capture::check_thread()?;
         let block = self.take_block(size, stream.id())?;
         let (start, origin) = (block.start(), Origin::Pooled(self.clone(), block));
-        Ok(Allocation::new(start, size, self.kind, self.device(), origin).insert())
+        Allocation::new(start, size, self.kind, self.device(), origin).insert();
+        Claim("the allocation", start..start + size).submit(stream).map(|()| start)
     }
 
     /// Frees an allocation once the earlier work of `stream` is done.
@@ -40,11 +42,40 @@ impl Pool {
         let allocation = remove(start, wanted);
         let allocation = allocation.ok_or_else(|| not_freeable(start, "device memory"))?;
         retire(&allocation, &after);
+        Claim("the free", allocation.range()).submit(stream)?;
         if let Origin::Pooled(pool, block) = &allocation.origin
             && pool.return_block(block.clone(), allocation.size(), Some(after))
         {
             return Ok(());
         }
         stream.submit(&Command::Keep(allocation))
+    }
+}
+
+/// An allocation or a free, as the check of races sees it: a write of all the memory.
+struct Claim(&'static str, Range<Address>);
+
+impl Claim {
+    fn submit(self, stream: &Stream) -> Result {
+        if races::is_checked() { stream.submit(&Command::Native(Arc::new(self))) } else { Ok(()) }
+    }
+}
+
+// SAFETY: it touches no memory.
+unsafe impl Native for Claim {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn run(&self, _: u64) -> Result {
+        Ok(())
+    }
+
+    fn is_brief(&self) -> bool {
+        true
+    }
+
+    fn footprint(&self, footprint: &mut Footprint) {
+        footprint.add(Manner::WRITE, self.1.end - self.1.start, [self.1.start]);
     }
 }

@@ -68,12 +68,12 @@ impl<J: Profiled> Job for Timed<J> {
         self.job.may_block()
     }
 
-    fn continuation(&self) -> Option<Arc<Task>> {
+    fn continuation(&self, task: &Arc<Task>) -> Option<Arc<Task>> {
         if let Some((run, start)) = self.run.lock().take() {
             let time = now() - start;
             self.job.executor().inspect(|&executor| run.ran_on(executor));
             run.end(start, time);
         }
-        self.job.continuation()
+        self.job.continuation(task)
     }
 }

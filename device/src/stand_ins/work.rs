@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use rouge_host::{Memory, Region, Schedule, Wait, Work};
+use rouge_host::{Access, Memory, Region, Schedule, Wait, Work};
 use smallvec::SmallVec;
 
 use super::operands::{locate, note_accesses};
@@ -13,7 +13,7 @@ use crate::allocation::{Allocation, retiring_bias};
 use crate::check::{Kind, checks, note_failure};
 use crate::context::Context;
 use crate::graph::{Operation, capture};
-use crate::{Command, Error, Native, Result, Status, Stream};
+use crate::{Command, Error, Footprint, Manner, Native, Result, Status, Stream};
 
 /// The times, in nanoseconds, up to which work is brief, and up to which the program may help.
 const BRIEF: f64 = 2e4;
@@ -114,6 +114,13 @@ unsafe impl Native for LibraryCall {
             rouge_host::Status::ExecutionFailed => Status::IllegalAddress.because(error),
             _ => Status::LaunchFailure.because(error),
         })
+    }
+
+    fn footprint(&self, footprint: &mut Footprint) {
+        for region in self.regions.iter().filter(|it| it.access != Access::Peek) {
+            let manner = if region.access.writes() { Manner::WRITE } else { Manner::READ };
+            footprint.add(manner, region.width, region.runs());
+        }
     }
 
     fn may_block(&self) -> bool {

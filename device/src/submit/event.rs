@@ -57,6 +57,7 @@ impl Event {
         start.check_not_captured().and_then(|()| self.check_not_captured())?;
         let marker = |event: &Event| event.marker().filter(|_| event.timing);
         let (from, to) = marker(start).zip(marker(self)).ok_or(Status::InvalidResourceHandle)?;
+        [&from, &to].into_iter().for_each(|marker| _ = marker.poll());
         let (from, to) = from.reached().zip(to.reached()).ok_or(Status::NotReady)?;
         let milliseconds = |duration: Duration| duration.as_secs_f64() * 1e3;
         Ok((milliseconds(to - from) - milliseconds(from - to)) as f32)

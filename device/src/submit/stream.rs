@@ -80,7 +80,7 @@ impl Stream {
     pub fn query(&self) -> Result {
         self.check()?;
         capture::check_stream(self).and_then(|()| capture::check_thread())?;
-        Status::NotReady.unless(self.outstanding().is_empty())?;
+        Status::NotReady.unless(self.outstanding().iter().all(|task| task.poll()))?;
         self.context().after_query()
     }
 

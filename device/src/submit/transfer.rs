@@ -8,6 +8,7 @@ use crate::allocation::{Allocation, Kind, find};
 use crate::command::Command;
 use crate::context::{Context, StreamKind};
 use crate::graph::{Operation, capture};
+use crate::races;
 use crate::stream::Stream;
 use crate::transfer::{Staging, Transfer};
 
@@ -27,7 +28,7 @@ impl Stream {
         }
         self.ordered_with(&self.owners(&transfer), || match transfer.staging() {
             Staging::Needless => self.submit(&Command::Native(Arc::new(transfer))),
-            Staging::Possible if !self.blockers().is_empty() => {
+            Staging::Possible if !self.may_run_at_once() => {
                 self.submit(&Command::Native(Arc::new(transfer.staged()?)))
             }
             _ => self.run_quietly(&Command::Native(Arc::new(transfer))),
@@ -46,17 +47,20 @@ impl Stream {
             || allocations(&transfer).any(|it| it.synchronous.load(Relaxed));
         let shows_output = must_wait || transfer.from().is_some();
         let command = Command::Native(Arc::new(transfer));
-        let outcome = self.ordered_with(contexts, || {
-            // In an idle stream, doing the work is quicker than handing it to a worker.
-            match must_wait || self.blockers().is_empty() {
-                true => self.run_quietly(&command),
-                false => self.submit(&command),
-            }
+        let outcome = self.ordered_with(contexts, || match must_wait || self.may_run_at_once() {
+            true => self.run_quietly(&command),
+            false => self.submit(&command),
         });
         if shows_output {
             self.context().flush_output();
         }
         outcome
+    }
+
+    /// In an idle stream, doing the work is quicker than handing it to a worker. But that is a wait
+    /// which a GPU would not make, and would hide a race.
+    fn may_run_at_once(&self) -> bool {
+        self.blockers().is_empty() && !races::is_checked()
     }
 
     /// The contexts whose device memory a copy in the legacy stream touches.

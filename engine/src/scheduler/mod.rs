@@ -21,6 +21,7 @@ mod tasks;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use rouge_tsan::Unseen;
@@ -100,14 +101,30 @@ impl Engine {
                 self.dispatch(&mut self.state.lock());
                 return Err(WaitInCallback);
             }
-            let awaited = task.clone();
-            let sleeps = lend(move |due| self.help(Waiter { task: &awaited, due }));
-            // With no stack to help on, the work is left to the workers.
-            if sleeps.map_err(|_| self.dispatch(&mut self.state.lock())) != Ok(false) {
+            if self.help_with(task) {
                 task.done.wait();
             }
         }
         Ok(())
+    }
+
+    /// As [`Engine::wait`], but gives up after about `limit`. Returns whether the task is done.
+    pub fn wait_at_most(&'static self, task: &Arc<Task>, limit: Duration) -> bool {
+        let began = Instant::now();
+        while !task.is_done() && began.elapsed() < limit && !IS_CALLBACK_THREAD.get() {
+            if self.help_with(task) {
+                std::thread::sleep(began.elapsed().min(limit / 8) / 8);
+            }
+        }
+        task.is_done()
+    }
+
+    /// Helps for a while, and returns whether the thread should sleep.
+    fn help_with(&'static self, task: &Arc<Task>) -> bool {
+        let awaited = task.clone();
+        let sleeps = lend(move |due| self.help(Waiter { task: &awaited, due }));
+        // With no stack to help on, the work is left to the workers.
+        sleeps.map_err(|_| self.dispatch(&mut self.state.lock())) != Ok(false)
     }
 
     /// Whether this thread is the one that runs callbacks.

@@ -9,6 +9,7 @@ use std::{hint, thread};
 use parking_lot::MutexGuard;
 
 use super::state::{Engine, Locked, PROGRAM_SLOT, State};
+use crate::order::continuing;
 use crate::ready::Ready;
 use crate::signals;
 use crate::slot::{Status, Team};
@@ -215,7 +216,8 @@ impl Engine {
         }
         // A job that is over is dropped outside the lock, since what it holds may submit work.
         drop(listed);
-        match MutexGuard::unlocked(state, move || Some((job.continuation()?, job))) {
+        let next = || Some((continuing(|| job.continuation(&task))?, { job }));
+        match MutexGuard::unlocked(state, next) {
             Some((continuation, job)) => self.link(state, &task, Work::Job(job), &[continuation]),
             None => self.finish(state, task),
         }

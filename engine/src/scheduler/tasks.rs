@@ -8,6 +8,7 @@ use std::time::Instant;
 use rouge_tsan::Unseen;
 
 use super::state::{Engine, State};
+use crate::order::continuing;
 use crate::ready::Ready;
 use crate::task::{Task, TimeSlice, Work};
 use crate::threads::spawn;
@@ -29,9 +30,13 @@ impl Engine {
             rouge_tsan::release(&**task);
         }
         let mut blockers = 0;
-        for blocker in after.iter().filter(|blocker| !blocker.is_done()) {
-            blocker.edges.lock().dependents.push(task.clone());
-            blockers += 1;
+        for blocker in after {
+            if blocker.is_done() {
+                task.follow(blocker);
+            } else {
+                blocker.edges.lock().dependents.push(task.clone());
+                blockers += 1;
+            }
         }
         if blockers > 0 {
             let mut edges = task.edges.lock();
@@ -43,6 +48,9 @@ impl Engine {
 
     /// Starts a task's work. Returns the task if that is all there is to it.
     fn start(&'static self, state: &mut State, task: Arc<Task>, work: Work) -> Option<Arc<Task>> {
+        if let (Work::Job(_), Some(stamp)) = (&work, task.stamp()) {
+            stamp.start();
+        }
         match work {
             Work::Marker => return task.reached.set(Instant::now()).ok().and(Some(task)),
             Work::Job(job) if job.may_block() => {
@@ -55,7 +63,8 @@ impl Engine {
                         began,
                         slot: 0,
                     });
-                    let after = Vec::from_iter(job.continuation());
+                    task.stamp().inspect(|stamp| stamp.follow_all());
+                    let after = Vec::from_iter(continuing(|| job.continuation(&task)));
                     drop(job);
                     let mut state = self.state.lock();
                     self.link(&mut state, &task, Work::Marker, &after);
@@ -68,6 +77,7 @@ impl Engine {
                 let run = move || {
                     IS_CALLBACK_THREAD.set(true);
                     rouge_tsan::acquire(&*task);
+                    task.stamp().inspect(|stamp| stamp.see());
                     Unseen::except(callback);
                     rouge_tsan::release(&self.callbacks);
                     let mut state = self.state.lock();
@@ -87,9 +97,11 @@ impl Engine {
         while let Some(task) = next {
             let edges = std::mem::take(&mut *task.edges.lock());
             edges.on_done.into_iter().for_each(|notify| notify());
+            task.stamp().inspect(|stamp| stamp.finish());
             task.done.call_once(|| ());
             state.program_is_active |= edges.has_sleeper;
             for dependent in edges.dependents {
+                dependent.follow(&task);
                 let mut edges = dependent.edges.lock();
                 edges.blockers -= 1;
                 let work = if edges.blockers == 0 { edges.work.take() } else { None };

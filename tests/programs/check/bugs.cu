@@ -4,3 +4,5 @@
 #include "meetings.cuh"
 #include "memory.cuh"
 #include "races.cuh"
+#include "streams.cuh"
+#include "waits.cuh"

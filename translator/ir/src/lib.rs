@@ -38,8 +38,8 @@ pub use function::{BlockData, Def, Edge, Function, InstData, SlotData, Terminato
 pub use handles::{Block, Inst, Routine, Slot, Table, Value, Var};
 pub use intrinsic::{Intrinsic, RoutineData};
 pub use op::{
-    Access, Atomic, Binary, Collective, Cond, Convert, Hint, Index, Op, Order, Probe, Requirement,
-    Round, Skip, Space, Special, Unary,
+    Access, Asynchrony, Atomic, Binary, Collective, Cond, Convert, Hint, Index, Op, Order, Probe,
+    Requirement, Round, Skip, Space, Special, Unary,
 };
 pub use parse::ParseError;
 pub use types::{Scalar, Type};

@@ -464,6 +464,26 @@ pub struct Hint {
     pub strong: bool,
     /// It is a barrier that threads may reach at different instructions.
     pub unaligned: bool,
+    /// Its scope takes in the host.
+    pub system: bool,
+    pub asynchrony: Asynchrony,
+}
+
+/// What an instruction has to do with work that a GPU finishes later, and that here is done at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Asynchrony {
+    #[default]
+    None,
+    /// It starts a copy, or ties the thread's copies to the mbarrier that it updates, or both.
+    Copy,
+    /// It closes a group of the thread's copies.
+    Commit,
+    /// It waits for all but this many of those groups.
+    Wait(u8),
+    /// It waits for all the thread's copies.
+    WaitAll,
+    /// It uses an accumulator that no wait has completed.
+    Early,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

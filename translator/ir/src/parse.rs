@@ -30,9 +30,9 @@ use crate::intrinsic::matrix::{self, Batch, Step};
 use crate::intrinsic::{External, Facts, Form, Selector, texture};
 use crate::text::{FACTS, HINTS, word};
 use crate::{
-    Access, Atomic, Binary, Block, Collective, Cond, Convert, Def, Edge, Function, Hint, Index,
-    InstData, Intrinsic, Op, Order, Probe, Requirement, Round, Routine, RoutineData, Scalar, Skip,
-    SlotData, Space, Special, Terminator, Type, Unary, Value, Values,
+    Access, Asynchrony, Atomic, Binary, Block, Collective, Cond, Convert, Def, Edge, Function,
+    Hint, Index, InstData, Intrinsic, Op, Order, Probe, Requirement, Round, Routine, RoutineData,
+    Scalar, Skip, SlotData, Space, Special, Terminator, Type, Unary, Value, Values,
 };
 
 /// The highest number of a value or a block, since tables are as long as that.
@@ -328,8 +328,13 @@ impl Parser<'_> {
             ("symbol", Some(index)) => Op::Symbol(number(index)?),
             ("call_part", Some(index)) => Op::CallPart(number(index)?),
             ("hint", Some(set)) => {
-                let [releases, within_block, strong, unaligned] = flags(set, HINTS)?;
-                Op::Hint(Hint { releases, within_block, strong, unaligned })
+                use Asynchrony::{Commit, Copy, Early, Wait, WaitAll};
+                let [releases, within_block, strong, unaligned, system] = flags(set, HINTS)?;
+                let all =
+                    (0..=u8::MAX).map(Wait).chain([Asynchrony::None, Copy, Commit, WaitAll, Early]);
+                let asynchrony =
+                    one_of(all, "its asynchrony", self.take_until(char::is_whitespace))?;
+                Op::Hint(Hint { releases, within_block, strong, unaligned, system, asynchrony })
             }
             ("probe", Some(site)) => {
                 let aligned = (0..u8::BITS).map(|log| Skip::InSafeRange(1 << log));

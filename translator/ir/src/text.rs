@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The flags of a [`Hint`](crate::Hint), and those of [`Facts`].
-pub const HINTS: [&str; 4] = ["releases", "within_block", "strong", "unaligned"];
+pub const HINTS: [&str; 5] = ["releases", "within_block", "strong", "unaligned", "system"];
 pub const FACTS: [&str; 2] = ["flushed", "unit"];
 
 impl Display for Type {
@@ -120,10 +120,8 @@ impl Function {
             Op::Atomic(op, access) => format!("atomic.{access} {}", word(op)),
             Op::Probe(probe) => format!("probe({}) {}", probe.site, word(probe.skip)),
             Op::Hint(it) => {
-                format!(
-                    "hint({})",
-                    flags(HINTS, [it.releases, it.within_block, it.strong, it.unaligned])
-                )
+                let set = [it.releases, it.within_block, it.strong, it.unaligned, it.system];
+                format!("hint({}) {}", flags(HINTS, set), word(it.asynchrony))
             }
             Op::Lanes(table) => format!("[{}]", list(&self.tables[table])),
             Op::Shuffle(table) => format!("shuffle [{}]", list(&self.tables[table])),

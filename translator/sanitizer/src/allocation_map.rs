@@ -1,10 +1,11 @@
 //! The live allocations, and recently freed ones for reports of use after free.
 
+use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 
@@ -35,13 +36,23 @@ pub struct Region {
     pub(crate) written: Option<Written>,
     pub(crate) records: Records,
     freed: AtomicBool,
+    /// What the device remembers of the work that has used it.
+    pub users: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Region {
     /// Memory that counts as written, as it must if the host can write there unseen.
     pub fn new(range: Range<u64>, label: Label) -> Region {
         let (padded, records) = (range.clone(), Records::new(&range));
-        Region { range, padded, label, written: None, records, freed: false.into() }
+        Region {
+            range,
+            padded,
+            label,
+            written: None,
+            records,
+            freed: false.into(),
+            users: OnceLock::new(),
+        }
     }
 
     /// The same, but nothing has written it yet.
@@ -146,9 +157,14 @@ impl AllocationMap {
         sides.min_by_key(|region| region.distance_to(address)).cloned()
     }
 
+    /// The region that holds all of `size` bytes.
+    pub fn holder(&self, address: u64, size: u64) -> Option<Arc<Region>> {
+        self.nearest(address).filter(|it| it.holds(address, size))
+    }
+
     /// Describes the first of `size` bytes that nothing has written, if there is one.
     pub fn find_unwritten(&self, address: u64, size: u64) -> Option<Memory> {
-        let region = self.nearest(address).filter(|it| it.holds(address, size))?;
+        let region = self.holder(address, size)?;
         let offset = address - region.range.start;
         let hole = region.written.as_ref()?.find(offset..offset + size, false);
         (hole < offset + size).then(|| region.describe(Some(region.range.start + hole)))
@@ -157,7 +173,7 @@ impl AllocationMap {
     /// Describes the first unwritten stretch in `size` bytes that is no structure's padding, as far as
     /// can be told: one that is long, or is alone in much that was written.
     pub fn find_gap(&self, address: u64, size: u64) -> Option<Memory> {
-        let region = self.nearest(address).filter(|it| it.holds(address, size))?;
+        let region = self.holder(address, size)?;
         let (start, written) = (address - region.range.start, region.written.as_ref()?);
         let (mut from, end) = (start, start + size);
         let runs = written.runs(start..end).chain(std::iter::once(end..end));
@@ -173,7 +189,7 @@ impl AllocationMap {
     /// Notes that something other than a kernel has written `size` bytes. A copy writes only those
     /// that had been written where it takes them `from`.
     pub fn note_write(&self, to: u64, size: u64, from: Option<u64>) {
-        let holder = |address| self.nearest(address).filter(|it| it.holds(address, size));
+        let holder = |address| self.holder(address, size);
         let Some(target) = holder(to) else { return };
         let Some(written) = &target.written else { return };
         let offset = to - target.range.start;

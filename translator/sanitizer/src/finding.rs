@@ -28,6 +28,8 @@ pub enum Kind {
     /// It was copied to the host.
     UnwrittenOutput,
     Race,
+    /// The result of asynchronous work was used too early.
+    MissingWait,
     Barrier,
     WarpMask,
     Deadlock,
@@ -44,13 +46,13 @@ pub enum Kind {
     Runtime,
 }
 
-/// One thing that one thread did.
+/// One thing that was done: by one thread of a kernel, if it names one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step<Place = Vec<u32>> {
     /// As in "read of 4 bytes".
     pub action: String,
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
+    pub block: Option<[u32; 3]>,
+    pub thread: Option<[u32; 3]>,
     pub place: Place,
 }
 

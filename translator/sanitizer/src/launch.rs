@@ -29,6 +29,9 @@ pub trait Observer: Send + Sync {
     /// Whether something outside a launch may yet write to the memory that it polls.
     fn may_be_written(&self, address: u64) -> bool;
 
+    /// Whether other streams or the host may be using the memory that a launch uses.
+    fn has_company(&self) -> bool;
+
     /// Takes a finding. A launch has one for each kind and place.
     fn report(&self, finding: Finding);
 
@@ -47,6 +50,8 @@ pub(crate) struct LaunchState {
     pub livelock: LivelockDetector,
     /// Whether any strong access is only so within its block.
     pub has_block_scope: bool,
+    /// Whether its footprint is wanted in full.
+    pub is_watched: bool,
     /// The pointers that the kernel writes through, if they are known.
     written_through: Option<Vec<u64>>,
     findings: Mutex<Findings>,
@@ -88,6 +93,7 @@ impl LaunchState {
         LaunchState {
             code,
             metadata,
+            is_watched: observer.has_company(),
             observer,
             history,
             livelock,

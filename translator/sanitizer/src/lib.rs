@@ -12,6 +12,7 @@
 mod allocation_map;
 mod checker;
 mod finding;
+mod footprint;
 mod history;
 mod launch;
 mod livelock;
@@ -23,6 +24,7 @@ mod shadow;
 
 pub use allocation_map::{AllocationMap, Label, Region};
 pub use finding::{Finding, Kind, Memory, Step};
+pub use footprint::{Manner, Use};
 pub use launch::Observer;
 pub use metadata::{Checks, Metadata};
 pub use pool::LaunchChecker;

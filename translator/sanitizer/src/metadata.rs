@@ -31,7 +31,7 @@ impl Checks {
                 self.memory
             }
             Kind::Uninitialized | Kind::UnwrittenOutput => self.uninit,
-            Kind::Race => self.race,
+            Kind::Race | Kind::MissingWait => self.race,
             Kind::Barrier | Kind::WarpMask | Kind::Deadlock => self.sync,
             Kind::Leak | Kind::Assert | Kind::Fault | Kind::Launch | Kind::Load | Kind::Runtime => {
                 false
@@ -54,6 +54,10 @@ pub struct Metadata {
     pub(crate) local: Vec<Range<u32>>,
     /// The pointers from which every address that it writes to is computed, if that can be told.
     pub(crate) written_through: Option<Vec<Root>>,
+    /// Whether it copies to shared memory asynchronously, and races are checked.
+    pub(crate) has_copies: bool,
+    /// Whether any atomic or fence takes in the host.
+    pub(crate) has_system_scope: bool,
 }
 
 /// A pointer that is known at the launch.
@@ -99,6 +103,12 @@ pub(crate) enum Event {
     Join,
     /// `()`: the runtime was called, and may have freed memory.
     Called,
+    /// `()`: a group of asynchronous copies is closed.
+    Commit,
+    /// `()`: a wait for all but so many of those groups, or else for every copy.
+    Wait(Option<u8>),
+    /// `()`: an accumulator is used before the wait for it.
+    Early,
 }
 
 /// One thread's access to memory.
@@ -119,6 +129,8 @@ pub(crate) struct MemoryAccess {
     pub is_copied: bool,
     /// Whether what it reads goes into a matrix product.
     pub is_factor: bool,
+    /// Whether it is part of an asynchronous copy.
+    pub is_async: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -169,6 +181,7 @@ impl MemoryAccess {
             exempt: Exempt::Nowhere,
             is_copied: false,
             is_factor: false,
+            is_async: false,
         }
     }
 

@@ -8,7 +8,7 @@ use rouge_runtime::{BlockSanitizer, Code, Stall, Strand};
 
 use crate::checker::BlockChecker;
 use crate::launch::LaunchState;
-use crate::{Metadata, Observer};
+use crate::{Metadata, Observer, Use};
 
 /// The checking of one run of a launch.
 pub struct LaunchChecker {
@@ -46,10 +46,10 @@ impl LaunchChecker {
         Box::new(Attached { launch: self.clone(), block })
     }
 
-    /// Reports what was left until the launch had ended.
-    pub fn finish(&self) {
-        self.idle.lock().clear();
+    /// Reports what was left until the launch had ended, and gives its footprint.
+    pub fn finish(&self) -> Vec<Use> {
         self.state.finish();
+        self.idle.lock().drain(..).flat_map(BlockChecker::into_footprint).collect()
     }
 }
 

@@ -36,6 +36,10 @@ impl Observer for TestObserver {
         false
     }
 
+    fn has_company(&self) -> bool {
+        true
+    }
+
     fn report(&self, finding: Finding) {
         self.1.lock().unwrap().push(finding);
     }

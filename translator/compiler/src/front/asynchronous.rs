@@ -139,13 +139,14 @@ impl Lowering<'_> {
     }
 
     /// Without `.noinc`, the arrival first adds itself to those pending, so nothing changes.
+    /// Only the sanitizer then needs to see it.
     fn arrive_after_copies(&mut self, syntax: &mut Syntax) -> Result {
         syntax.require(&["arrive"])?;
         syntax.require(&["b64"])?;
         let [object] = syntax.operands()?;
         let object = self.pointer(object, syntax.space())?;
-        if syntax.take("noinc") {
-            let arrivals = Some(self.word(1));
+        let arrivals = syntax.take("noinc").then(|| self.word(1));
+        if arrivals.is_some() || self.info.debug_info.is_some() {
             self.update(object, Update { arrivals, ..Update::default() })?;
         }
         Ok(())

@@ -7,9 +7,11 @@
 use std::ops::Range;
 
 use rouge_ir::abi::RESERVED_AREAS;
-use rouge_ir::{DeviceModel, Hint};
-use rouge_ptx::{Instruction, Variable};
+use rouge_ir::{Asynchrony, DeviceModel, Hint};
+use rouge_ptx::{Instruction, RegisterId, Variable};
 use serde::{Deserialize, Serialize};
+
+use super::syntax::literal;
 
 /// The most room between two shared variables.
 const MAX_ZONE: u32 = 17 << 10;
@@ -41,25 +43,53 @@ pub struct Origin {
     pub call: u32,
 }
 
+/// What a variable counts, for the check of [accumulators](super::accumulators).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Counter {
+    Committed,
+    Completed,
+    /// The group of a frame's register.
+    Group(usize, RegisterId),
+}
+
 /// The hint that an instruction needs, if any. `has_fence` is true of a kernel with a fence.
 pub fn hint(instruction: &Instruction, has_fence: bool) -> Option<Hint> {
     let has = |words: &[&str]| instruction.modifiers().any(|word| words.contains(&word));
-    let within_block = has(&["cta", "cluster"]);
+    let (within_block, system) = (has(&["cta", "cluster"]), has(&["sys"]));
     let hint = match instruction.opcode() {
         "fence" | "membar" => {
             let releases = !has(&["proxy", "mbarrier_init", "acquire"]);
-            Hint { releases, within_block, ..Hint::default() }
+            Hint { releases, within_block, system, ..Hint::default() }
         }
         "ld" | "st" | "atom" | "red" => {
             // Before PTX had memory orders, code used a fence and accesses that skip L1.
             let strong = has_fence && has(&["cg", "wt"]);
             let releases = has(&["release", "acq_rel"]);
-            Hint { releases, within_block, strong, unaligned: false }
+            Hint { releases, within_block, strong, system, ..Hint::default() }
         }
         "barrier" => Hint { unaligned: !has(&["aligned"]), ..Hint::default() },
+        "cp" => Hint { asynchrony: asynchrony(instruction), ..Hint::default() },
         _ => Hint::default(),
     };
     (hint != Hint::default()).then_some(hint)
+}
+
+/// Bulk groups hold only copies out of shared memory, which are not followed.
+fn asynchrony(copy: &Instruction) -> Asynchrony {
+    let has = |word| copy.modifiers().any(|it| it == word);
+    match () {
+        _ if has("mbarrier::complete_tx::bytes") => Asynchrony::Copy,
+        _ if has("bulk") => Asynchrony::None,
+        _ if has("commit_group") => Asynchrony::Commit,
+        _ if has("wait_all") => Asynchrony::WaitAll,
+        _ if has("wait_group") => Asynchrony::Wait(groups_left(copy)),
+        _ => Asynchrony::Copy,
+    }
+}
+
+/// How many groups a `wait_group` does not wait for.
+pub fn groups_left(wait: &Instruction) -> u8 {
+    wait.operands.first().and_then(literal).unwrap_or(0).clamp(0, u8::MAX.into()) as u8
 }
 
 /// Gives new offsets to shared variables that take `size` bytes, and to the dynamic part after them.

@@ -13,7 +13,7 @@ use rouge_ptx::{FunctionId, LabelId, Symbol, VariableId};
 use rustc_hash::FxHashMap;
 
 use super::Result;
-use super::debug_info::Origin;
+use super::debug_info::{Counter, Origin};
 use super::frame::{Frame, Subroutines};
 use super::kernel_info::KernelInfo;
 use super::limits::{MAX_SIZE, Usage, too_large};
@@ -45,6 +45,7 @@ pub struct Lowering<'a> {
     pub usage: Usage,
     /// What each instruction's line stands for, if the kernel is to be checked.
     pub origins: Vec<Origin>,
+    pub counters: FxHashMap<Counter, Var>,
     /// For [`Kernel::cpu_only`](super::Kernel::cpu_only).
     pub cpu_only: Option<String>,
     pub uses_reserved_shared: bool,

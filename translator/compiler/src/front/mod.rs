@@ -7,6 +7,7 @@
 //! The syntax tree knows no instruction's operands, so they are checked here. Whatever is malformed
 //! or unsupported ends in an error that shows its line.
 
+mod accumulators;
 mod address;
 mod asynchronous;
 mod atomic;

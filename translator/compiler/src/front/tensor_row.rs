@@ -64,8 +64,7 @@ pub struct Rows<'a> {
 
 impl Lowering<'_> {
     /// Where the line at a shared address is, in rows of `16 << mode` bytes. `phase` is the row of
-    /// 128
-    /// bytes at which the pattern starts.
+    /// 128 bytes at which the pattern starts.
     pub fn swizzled(&mut self, address: Value, mode: Value, phase: Value) -> Value {
         let (row, one) = (self.b.binary_imm(Binary::ShrU, address, 7), self.word(1));
         let (row, lines) =

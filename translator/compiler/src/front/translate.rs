@@ -76,6 +76,7 @@ fn translate(
         stack_top: None,
         usage: Default::default(),
         origins: Vec::new(),
+        counters: Default::default(),
         cpu_only: None,
         uses_reserved_shared: false,
         names_peers: false,
@@ -90,13 +91,17 @@ fn translate(
     lowering.finish().map_err(|reason| function.error_at(function.position, reason))?;
     let Lowering { origins, cpu_only, uses_reserved_shared, .. } = lowering;
     // NVIDIA's compiler fuses nothing in a debug build.
-    if program.module().target.words.iter().any(|word| word == "debug") {
+    if is_debug(program) {
         contract::forbid(&mut func);
     }
     func.apply(|_| ());
     let debug_info = info.debug_info.map(|it| DebugInfo { origins, ..it });
     let resources = Resources { uses_reserved_shared, ..info.resources };
     Ok(Kernel { func, resources, debug_info, cpu_only })
+}
+
+fn is_debug(program: &Program) -> bool {
+    program.module().target.words.iter().any(|word| word == "debug")
 }
 
 impl<'a> Lowering<'a> {
@@ -144,6 +149,10 @@ impl<'a> Lowering<'a> {
             Result::<_>::Ok(if guard.negated { self.b.not(pred) } else { pred })
         });
         let mut lower = |this: &mut Self| {
+            // A debug build stores an accumulator at once, and so NVIDIA's compiler waits for it.
+            if is_sanitized && !is_debug(this.program) {
+                this.follow_accumulators(instruction);
+            }
             if is_sanitized && let Some(hint) = hint(instruction, this.info.has_fence) {
                 this.b.effect(Op::Hint(hint), &[]);
             }

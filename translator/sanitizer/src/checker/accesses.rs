@@ -14,7 +14,7 @@ use super::state::BlockChecker;
 use super::strand::{Bounds, Piece, bounds, pieces};
 use super::view::{BlockView, Reported};
 use crate::Kind;
-use crate::metadata::{Extra, MemoryAccess};
+use crate::metadata::{Extra, MemoryAccess, Metadata};
 use crate::shadow::Written;
 
 impl BlockChecker {
@@ -91,7 +91,7 @@ impl BlockChecker {
         let ProbeCall { view, site, access, .. } = *call;
         let lanes = Lanes { mask, origin: bounds.lowest.wrapping_sub(address) };
         self.check_alignment(call, mask, bounds, Some(lanes));
-        let BlockChecker { targets, clock, reported, .. } = self;
+        let BlockChecker { targets, clock, copies, traces, reported, .. } = self;
         let Some(target) = &targets[site as usize] else { return };
         let Range { start, mut end } = target.region.range;
         if let Some(written) = &target.region.written
@@ -102,10 +102,18 @@ impl BlockChecker {
                 check_written(call, lanes, target, written, reported);
             }
         }
-        if !(view.launch.metadata.checks.race && is_recorded(target, access)) || view.has_peers() {
+        let Metadata { checks, has_copies, .. } = view.launch.metadata;
+        let is_followed = if target.is_shared {
+            has_copies.then(|| copies.access(call, lanes, target, reported)).is_some()
+        } else {
+            checks.race && traces[site as usize].note(call, lanes, &target.region)
+        };
+        if checks.race && is_recorded(target, access) && !view.has_peers() {
+            if clock.is_running() {
+                races::check(call, lanes, target, clock, reported);
+            }
+        } else if !is_followed {
             self.set_safe_range(call, start..end, lanes.origin);
-        } else if clock.is_running() {
-            races::check(call, lanes, target, clock, reported);
         }
         if access.strong.is_some() && access.writes() && self.clock.has_releases() {
             self.release_to(call, mask);
@@ -159,6 +167,9 @@ impl BlockChecker {
     /// Acquires from the sync variable of each word that the lanes have just read.
     pub(super) fn acquire(&mut self, view: BlockView, space: Space, size: u32, strand: &Strand) {
         sync_vars(view, space, size, strand, strand.mask, |warp, lanes, sync_var| {
+            if let SyncVar::Shared(word) = sync_var {
+                self.copies.observe(4 * word);
+            }
             self.clock.acquire_from(&view.launch.history, warp, lanes, sync_var)
         });
     }

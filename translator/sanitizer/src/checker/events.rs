@@ -1,12 +1,13 @@
 //! Sends each probe to the check that it is for.
 
 use rouge_ir::abi::{Context, SafeRange, WARP};
-use rouge_runtime::Strand;
+use rouge_runtime::{Strand, lanes};
 
 use super::clock::SyncVar;
 use super::state::BlockChecker;
 use super::sync::LaneGroup;
 use super::view::BlockView;
+use crate::Kind;
 use crate::launch::LaunchState;
 use crate::metadata::{Event, Scope};
 
@@ -27,6 +28,9 @@ impl BlockChecker {
         state.shared.iter().flat_map(|region| &region.written).for_each(|written| written.clear());
         if context.ctaid == [0; 3] && (BlockView { launch, context }).has_peers() {
             launch.observer.warn("in clusters, races and unwritten shared memory go unseen");
+        }
+        if launch.metadata.has_copies {
+            state.copies.start(threads);
         }
         if checks.race {
             state.clock.start(&launch.history, context.ctaid, threads.div_ceil(WARP) as usize);
@@ -53,12 +57,21 @@ impl BlockChecker {
     ) {
         let view = BlockView { launch, context };
         let groups = || strand.warps().map(|(warp, lanes)| LaneGroup { site, warp, lanes });
+        let threads = || lanes(strand.mask).map(|lane| strand.first + lane as u32);
         match launch.metadata.sites[site as usize].event {
             // SAFETY: the caller lets it read what the strand is about to write.
             Event::Access(ref access) => unsafe { self.access(view, site, access, strand) },
             Event::Acquire { space, size } => self.acquire(view, space, size, strand),
             Event::Called => self.safe_ranges.fill(SafeRange::default()),
             Event::PassAll => self.pass_all(view, site),
+            Event::Commit => threads().for_each(|thread| self.copies.commit(thread)),
+            Event::Wait(left) => threads().for_each(|thread| self.copies.wait(thread, left)),
+            Event::Early => threads().take(1).for_each(|thread| {
+                self.reported.report(view, Kind::MissingWait, [site; 2], || {
+                    let summary = "use of an accumulator before the wait for its `wgmma`".into();
+                    (summary, vec![view.step(site, thread, "use of a register")], Vec::new())
+                })
+            }),
             event => groups().for_each(|group| self.synchronise(view, group, event, strand)),
         }
     }

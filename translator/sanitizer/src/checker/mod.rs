@@ -3,6 +3,7 @@
 mod accesses;
 mod call;
 mod clock;
+mod copies;
 mod events;
 mod invalid_access;
 mod places;
@@ -11,6 +12,7 @@ mod races;
 mod state;
 mod strand;
 mod sync;
+mod tracing;
 mod view;
 
 pub(crate) use state::BlockChecker;

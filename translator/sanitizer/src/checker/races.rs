@@ -271,8 +271,10 @@ impl<'a> RaceChecker<'a> {
         let byte = (old.bytes() & touch.record.bytes()).trailing_zeros();
         let address = address + u64::from(byte);
         self.reported.report(view, Kind::Race, sites, || {
-            let other =
-                Step { block: owner, ..view.step(old.site(), old.thread(), earlier.to_string()) };
+            let other = Step {
+                block: Some(owner),
+                ..view.step(old.site(), old.thread(), earlier.to_string())
+            };
             let steps = vec![self.call.step(thread - strand.first), other];
             let summary = format!("data race in {space} memory, between {between}");
             (summary, steps, vec![self.target.describe(address)])

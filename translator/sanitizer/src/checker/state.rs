@@ -8,11 +8,13 @@ use rouge_ir::abi::{Context, RESERVED_AREAS, SCRATCH_WORD, SafeRange};
 use rustc_hash::FxHashSet;
 
 use super::clock::Clock;
+use super::copies::Copies;
 use super::places::{Place, Target};
 use super::sync::SyncChecker;
+use super::tracing::Trace;
 use super::view::{BlockView, Reported};
 use crate::launch::LaunchState;
-use crate::{Label, Region};
+use crate::{Label, Region, Use};
 
 /// It stays with a block that has yielded, and otherwise serves any block of its launch.
 pub(crate) struct BlockChecker {
@@ -26,6 +28,9 @@ pub(crate) struct BlockChecker {
     /// The part of the window that CUDA's headers keep for themselves.
     pub(super) reserved: Arc<Region>,
     pub(super) clock: Clock,
+    pub(super) copies: Copies,
+    /// What each site has used of global memory, in all the blocks so far.
+    pub(super) traces: Vec<Trace>,
     pub(super) sync: SyncChecker,
     pub(super) polling: PollState,
     pub(super) reported: Reported,
@@ -66,10 +71,16 @@ impl BlockChecker {
             reserved: region("reserved shared memory", None, RESERVED_AREAS[0], SCRATCH_WORD)
                 .into(),
             clock: Clock::default(),
+            copies: Copies::default(),
+            traces: metadata.sites.iter().map(|_| Trace::default()).collect(),
             sync: SyncChecker::default(),
             polling: PollState::default(),
             reported: Reported::default(),
         }
+    }
+
+    pub fn into_footprint(self) -> impl Iterator<Item = Use> {
+        self.traces.into_iter().flat_map(|trace| trace.uses)
     }
 
     /// The region that a place is in, or is nearest to.

@@ -23,8 +23,8 @@ impl BlockView<'_> {
         let [x, y, _] = self.context.ntid;
         Step {
             action: action.into(),
-            block: self.context.ctaid,
-            thread: [thread % x, thread / x % y, thread / (x * y)],
+            block: Some(self.context.ctaid),
+            thread: Some([thread % x, thread / x % y, thread / (x * y)]),
             place: self.launch.metadata.lines(site),
         }
     }

@@ -14,8 +14,8 @@ use rouge_compiler::passes::loop_simplify;
 use rouge_ir::cfg::Cfg;
 use rouge_ir::intrinsic::{BarrierAction, Effects, Opcode};
 use rouge_ir::{
-    Atomic, Block, Builder, Collective, Function, InstData, Intrinsic, Op, Probe, Scalar, Skip,
-    Space, Special, Terminator, Value, Values, rewrite,
+    Asynchrony, Atomic, Block, Builder, Collective, Function, InstData, Intrinsic, Op, Probe,
+    Scalar, Skip, Space, Special, Terminator, Value, Values, rewrite,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,6 +37,9 @@ pub fn run(func: &mut Function, metadata: &mut Metadata) {
         _ => None,
     };
     let hints: Hints = insts().filter_map(hint).collect();
+    metadata.has_copies =
+        metadata.checks.race && hints.values().any(|it| it.asynchrony == Asynchrony::Copy);
+    metadata.has_system_scope = hints.values().any(|it| it.system);
     metadata.written_through = contention::written_through(func, &cfg);
     let joins = if metadata.checks.sync { joins(func, &cfg) } else { Vec::new() };
     // The shape analysis needs local addresses to be lowered, which they are not yet.
@@ -119,6 +122,16 @@ impl Instrumenter<'_> {
                 if hint.releases && checks.race {
                     self.probe(b, Event::Release(scope), &[]);
                 }
+                let has_copies = self.metadata.has_copies;
+                match hint.asynchrony {
+                    Asynchrony::Commit if has_copies => self.probe(b, Event::Commit, &[]),
+                    Asynchrony::Wait(left) if has_copies => {
+                        self.probe(b, Event::Wait(Some(left)), &[])
+                    }
+                    Asynchrony::WaitAll if has_copies => self.probe(b, Event::Wait(None), &[]),
+                    Asynchrony::Early if checks.race => self.probe(b, Event::Early, &[]),
+                    _ => {}
+                }
                 return Some(Values::new());
             }
             Op::Sync if meets && self.whole.contains(b.block) => after.push((Event::PassAll, None)),
@@ -152,6 +165,7 @@ impl Instrumenter<'_> {
         for Found { mut access, address, extra } in accesses {
             access.strong = (access.strong.is_some() || hint.strong).then_some(scope);
             access.is_factor = inst.results.iter().any(|&result| self.uses.is_factor(result));
+            access.is_async = hint.asynchrony == Asynchrony::Copy;
             access.exempt = match self.rewrites.contains(&inst.line) {
                 true => Exempt::Everywhere,
                 false if self.contended.contains(b.block) => Exempt::Nowhere,
