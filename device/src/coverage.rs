@@ -1,7 +1,5 @@
-//! The device's half of `rouge coverage`. A module's flags are a file in the journal's folder, which
-//! every process that has the module maps. So they merge by themselves, and outlast a crash.
+//! The device's half of `rouge coverage`. A module's flags are a file that each process maps.
 
-use std::fs::File;
 use std::io;
 
 use memmap2::MmapRaw;
@@ -31,15 +29,11 @@ pub(crate) fn map_flags(
     digest: &blake3::Hash,
     Coverage { points, .. }: &Coverage,
 ) -> io::Result<Option<MmapRaw>> {
-    let Some(folder) = JOURNAL.folder().filter(|_| !points.is_empty()) else { return Ok(None) };
+    if !is_on() || points.is_empty() {
+        return Ok(None);
+    }
     let flags = format!("{digest}.flags");
-    let file = File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(folder.join(&flags))?;
-    file.set_len(points.len() as u64)?;
+    let mapped = JOURNAL.map(&flags, points.len())?;
     JOURNAL.append(&Note { flags, points });
-    MmapRaw::map_raw(&file).map(Some)
+    Ok(Some(mapped))
 }

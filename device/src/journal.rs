@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
+use memmap2::MmapRaw;
 use serde::Serialize;
 
 /// A process's file is named by its id, with this extension.
@@ -43,6 +44,16 @@ impl Journal {
         if let Some(Err(error)) = self.folder().map(|folder| append(folder, record)) {
             self.log_error(&error);
         }
+    }
+
+    /// Maps a file of zeros that every process shares which asks for it by this name. What they write
+    /// there merges by itself, and outlasts a crash.
+    pub(crate) fn map(&self, name: &str, size: usize) -> io::Result<MmapRaw> {
+        let path = self.folder().ok_or(io::ErrorKind::NotFound)?.join(name);
+        let file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        file.set_len(size as u64)?;
+        MmapRaw::map_raw(&file)
     }
 
     /// Logs the first failure. A missing folder is not one: this process has outlived the command.

@@ -1,12 +1,13 @@
 //! `rouge profile` on the CPU. Its GPU half is in `forwarding.rs`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::Command;
 
 use rouge_tests::{Output, Profile, Program, Rouge, Run, has_llvm, root};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const SCALE: &str = "void scale<unsigned int>(unsigned int*)";
 const TANGLED: &str = "tangled(unsigned int*, unsigned int*)";
@@ -149,4 +150,56 @@ fn a_signal_reaches_the_command_and_does_not_cost_the_report() {
     let script = format!("trap 'exit 7' TERM; (kill -TERM $PPID); {wait}");
     let output = shell(&Rouge::new(), &script).process_group(0).finishes();
     assert!(output.status.code() == Some(7) && output.stderr.contains("no kernel"), "{output:?}");
+}
+
+fn counted(rouge: &Rouge, options: &[&str], flag: &str) -> Command {
+    let program = Program::at("tests/programs/profile/counted.cu").flags(["-arch=sm_80", flag]);
+    let mut command = rouge.cli(["profile", "--gpu"].iter().chain(options));
+    command.arg("--").arg(program.build()).current_dir(root());
+    command
+}
+
+/// The `gpu` object of each kernel.
+fn counters(command: &mut Command) -> BTreeMap<String, Value> {
+    let report: Value = serde_json::from_str(&command.succeeds().stderr).unwrap();
+    let kernels = report["kernels"].as_array().unwrap().iter();
+    kernels.map(|it| (it["name"].as_str().unwrap().into(), it["gpu"].clone())).collect()
+}
+
+#[test]
+fn the_counters_are_nsight_computes() {
+    let recorded = fs::read_to_string(root().join("tests/programs/profile/counted.csv")).unwrap();
+    let rows = Vec::from_iter(recorded.lines().map(|line| Vec::from_iter(line.split(','))));
+    for tier in ["cranelift"].into_iter().chain(has_llvm().then_some("llvm")) {
+        let rouge = Rouge::new();
+        let kernels = counters(counted(&rouge, &["--json"], "-lineinfo").env("ROUGE_TIER", tier));
+        let cells = rows[1..].iter().flat_map(|row| (1..row.len()).map(move |at| (row, at)));
+        let wrong = cells.filter(|&(row, at)| kernels[row[0]][rows[0][at]].to_string() != row[at]);
+        let wrong = Vec::from_iter(wrong.map(|(row, at)| (row[0], rows[0][at])));
+        // A GPU fetches a sector again when the halves of a `cp.async` go to different rows.
+        assert_eq!(
+            (rows.len(), wrong),
+            (33, vec![("matrix_rows", "global_load_sectors")]),
+            "{tier}"
+        );
+        assert_eq!(kernels["divergent"]["divergent_branches"], 72);
+        assert_eq!(kernels["tile_padded"]["occupancy"], 1.0);
+    }
+}
+
+#[test]
+fn generic_addresses_count_in_their_own_space() {
+    let kernel = &counters(&mut counted(&Rouge::new(), &["--json"], "-G"))["tile_unpadded"];
+    assert_eq!(
+        (&kernel["shared_load_conflicts"], &kernel["global_load_sectors"]),
+        (&json!(2976), &json!(384))
+    );
+}
+
+#[test]
+fn the_report_names_the_line_with_bank_conflicts() {
+    let report = counted(&Rouge::new(), &[], "-lineinfo").succeeds().stderr;
+    let expected =
+        "\ntile_unpadded\n  tests/programs/profile/counted.cu:42: 31.0 bank conflicts a request";
+    assert!(report.contains(expected) && !report.contains("\ntile_padded\n"), "{report}");
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rouge_codegen::{LoadedCode, llvm};
-use rouge_compiler::front::Resources;
+use rouge_compiler::front::{Counted, Resources};
 use rouge_compiler::lanes::Remark;
 use rouge_ir::abi::Layout;
 use rouge_runtime::{Code, Fault, FaultKind};
@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 pub struct Artefact {
     pub resources: Resources,
     pub layout: Layout,
-    /// What its probes mean, if it has any.
+    /// What its probes mean: the sanitizer's, or else the counters'.
     pub metadata: Option<Metadata>,
+    pub counted: Vec<Counted>,
     pub remarks: Vec<Remark>,
     /// An [`Entry`](rouge_ir::abi::Entry) and then its constants. It runs from the start of any page.
     #[serde(skip)]
@@ -28,8 +29,9 @@ pub struct Artefact {
 #[derive(Clone)]
 pub struct Executable {
     pub code: Arc<Code>,
-    /// What its probes mean, if it has any.
+    /// What its probes mean: the sanitizer's, or else the counters'.
     pub metadata: Option<Metadata>,
+    pub counted: Arc<[Counted]>,
     /// The addresses of its machine code, if it has any.
     pub addresses: Range<usize>,
 }
@@ -48,7 +50,12 @@ impl Artefact {
         // SAFETY: the caller promises that a back end made the code along with `layout`, and the
         // `Code` owns `loaded`, which keeps the entry mapped.
         let code = unsafe { Code::compiled(loaded.entry(), self.layout.clone(), loaded) }?;
-        Ok(Executable { code: code.into(), metadata: self.metadata.clone(), addresses })
+        Ok(Executable {
+            code: code.into(),
+            metadata: self.metadata.clone(),
+            counted: self.counted[..].into(),
+            addresses,
+        })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

@@ -5,11 +5,12 @@ mod artefact;
 mod pipeline;
 
 pub use artefact::{Artefact, Executable};
-pub use pipeline::{Backend, Translation};
+pub use pipeline::{Backend, Tool, Translation};
 pub use rouge_codegen::{Error, fingerprint, llvm};
 pub use rouge_compiler::front::{Coverage, Point, Program, Resources, Signature, Storage};
 pub use rouge_compiler::lanes::{Obstacle, Remark};
 pub use rouge_compiler::{Dump, Options};
+pub use rouge_counters as counters;
 pub use rouge_ir::intrinsic::DeviceCall;
 pub use rouge_ir::{DeviceModel, abi, tensor_map};
 pub use rouge_runtime as runtime;

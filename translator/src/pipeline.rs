@@ -1,10 +1,11 @@
 //! Takes one kernel through the front end, the passes, the sanitizer's pass and a back end.
 
 use rouge_codegen::{Error, Machine, llvm};
-use rouge_compiler::front::{Kernel, Program, Resources};
+use rouge_compiler::front::{Counted, Kernel, Program, Purpose, Resources};
 use rouge_compiler::passes::access_checks::SharedMemory;
 use rouge_compiler::pipeline::{self, DeviceMemory, Instrument, Vectorised};
 use rouge_compiler::{Dump, Options, Target};
+use rouge_ir::abi::WARP;
 use rouge_ir::{DeviceModel, Function, Intrinsic};
 use rouge_llvm::Job;
 use rouge_ptx::FunctionId;
@@ -21,28 +22,39 @@ pub enum Backend<'a> {
     Llvm(&'a dyn Fn(&Job, Vec<u8>) -> rouge_llvm::Reply),
 }
 
+/// What probes are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Sanitizer(Checks),
+    Counters,
+}
+
 /// A kernel as the front end leaves it, from which any tier can start.
 pub struct Translation {
     func: Function,
     pub resources: Resources,
     /// As yet without sites.
     metadata: Option<Metadata>,
+    counted: Vec<Counted>,
 }
 
 impl Translation {
-    /// With `checks`, compiled code has probes for them.
+    /// With a `tool`, compiled code has probes for it.
     pub fn new(
         program: &Program,
         kernel: FunctionId,
         model: &DeviceModel,
-        checks: Option<Checks>,
+        tool: Option<Tool>,
     ) -> Result<Translation, rouge_ptx::Error> {
-        let Kernel { func, resources, debug_info, .. } = match checks {
-            Some(_) => program.translate_sanitized(kernel, model)?,
-            None => program.translate(kernel, model)?,
+        let (purpose, checks) = match tool {
+            None => (Purpose::Run, None),
+            Some(Tool::Sanitizer(checks)) => (Purpose::Check, Some(checks)),
+            Some(Tool::Counters) => (Purpose::Count, None),
         };
+        let Kernel { func, resources, debug_info, counted, .. } =
+            program.translate_for(purpose, kernel, model)?;
         let metadata = checks.zip(debug_info).map(|(checks, info)| Metadata::new(checks, info));
-        Ok(Translation { func, resources, metadata })
+        Ok(Translation { func, resources, metadata, counted })
     }
 
     /// Has its approximate instructions give a GPU's bits.
@@ -59,7 +71,12 @@ impl Translation {
         let mut func = self.func.clone();
         pipeline::prepare_for_cpu(&mut func);
         dump("prepared", &func);
-        Ok(Executable { code: Code::interpreted(func)?.into(), metadata: None, addresses: 0..0 })
+        Ok(Executable {
+            code: Code::interpreted(func)?.into(),
+            metadata: None,
+            counted: [].into(),
+            addresses: 0..0,
+        })
     }
 
     /// Compiles it for this machine.
@@ -95,7 +112,9 @@ impl Translation {
         dump: Dump,
         emit: impl FnOnce(Function, &Artefact, Dump) -> Result<Vec<u8>, Error>,
     ) -> Result<Artefact, Error> {
-        let mut metadata = self.metadata.clone();
+        let (mut metadata, counted) = (self.metadata.clone(), self.counted.clone());
+        let target =
+            Target { width: (!counted.is_empty()).then_some(WARP).or(target.width), ..target };
         let mut pass =
             metadata.as_mut().map(|it| |func: &mut Function| rouge_sanitizer::pass::run(func, it));
         let instrument = pass.as_mut().map(|pass| pass as Instrument);
@@ -111,7 +130,14 @@ impl Translation {
             instrument,
             dump,
         );
-        let rest = Artefact { resources: self.resources, layout, metadata, remarks, code: vec![] };
+        let rest = Artefact {
+            resources: self.resources,
+            layout,
+            metadata,
+            counted,
+            remarks,
+            code: vec![],
+        };
         Ok(Artefact { code: emit(function, &rest, dump)?, ..rest })
     }
 }

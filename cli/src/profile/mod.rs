@@ -3,6 +3,7 @@
 //! What its processes wrote is read once, when it has ended, into a [`summary`] and a [`trace`].
 //! The [`report`] is the summary as text.
 
+mod counters;
 mod report;
 mod summary;
 mod trace;
@@ -13,12 +14,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rouge_device::profile::{self, JOURNAL, Note, PAUSED_VARIABLE, TRACE_VARIABLE, records};
+use rouge_device::profile::{
+    self, GPU_VARIABLE, JOURNAL, Note, PAUSED_VARIABLE, TRACE_VARIABLE, records,
+};
 
 use self::summary::{Summary, SummaryBuilder};
 use self::trace::Trace;
 use crate::error::{Result, with_path};
-use crate::run::{Finished, Run, exit_like};
+use crate::run::{Finished, Run, cpu_devices, exit_like};
 
 /// Run a command, and show each kernel's time and what kept it from running faster
 ///
@@ -35,6 +38,9 @@ pub struct Profile {
     /// Write the report as JSON
     #[arg(long)]
     json: bool,
+    /// Count what a GPU would: sectors, bank conflicts, divergence, atomics and occupancy
+    #[arg(long)]
+    gpu: bool,
     /// Show every remark, and names in full
     #[arg(long)]
     all: bool,
@@ -50,8 +56,11 @@ impl Profile {
         // A bad path is reported before the command runs.
         let [trace, output] = [&self.trace, &self.output].map(|path| path.as_deref().map(create));
         let (trace, output) = (trace.transpose()?, output.transpose()?);
+        let devices = self.gpu.then(cpu_devices).transpose()?;
         let start = profile::now();
         let finished = self.run.supervise(&JOURNAL, |command| {
+            command.envs(devices.map(|it| ("ROUGE_DEVICES", it)));
+            command.env(GPU_VARIABLE, if self.gpu { "1" } else { "" });
             command.env(TRACE_VARIABLE, if trace.is_some() { "1" } else { "" });
             command.env(PAUSED_VARIABLE, if self.profile_from_start == "off" { "1" } else { "" });
         })?;
@@ -106,8 +115,7 @@ fn read(
     let mut summary = SummaryBuilder::default();
     finished.read(|process, note: Note| {
         trace.as_mut().map_or(Ok(()), |trace| trace.note(process, &note))?;
-        summary.note(note);
-        Ok(())
+        summary.note(note, finished.folder())
     })?;
     records::read(finished.folder(), |record| {
         summary.add(&record);

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::HumanBytes;
+use rouge_device::profile::Occupancy;
+use rouge_ptx::SourceLine;
 
+use super::counters::{Gpu, Line};
 use super::summary::{Compilation, Kernel, Remark, Runs, Summary, Transfer};
 use crate::source;
 use crate::text::{abbreviated, printable, truncated};
@@ -32,6 +35,10 @@ pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Resu
         writeln!(out, "{compiled} took {}, with {cached} in the cache", time(compilation.time))?;
     }
 
+    if kernels.iter().any(|it| it.gpu.is_some()) {
+        return counters(kernels, name, if in_full { usize::MAX } else { REMARKS }, out);
+    }
+
     let heads = ["Time", "Share", "Launches", "Mean", "Longest", "Tier", "Compile", "Kernel"];
     table(heads, kernels.iter().map(|kernel| kernel_row(kernel, total, name(kernel))), out)?;
     table(["Time", "Count", "Size", "Rate", "Transfer"], transfers.iter().map(transfer_row), out)?;
@@ -46,6 +53,62 @@ pub fn write(summary: &Summary, in_full: bool, out: &mut impl Write) -> io::Resu
     }
     if unshown > 0 {
         writeln!(out, "\n--all shows {}", count(unshown as u64, "more remark", "more remarks"))?;
+    }
+    Ok(())
+}
+
+/// With probes in the kernels, their times and remarks would mislead.
+fn counters(
+    kernels: &[Kernel],
+    name: impl Fn(&Kernel) -> String,
+    most: usize,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let counted = || kernels.iter().filter_map(|it| Some((name(it), it.gpu.as_ref()?)));
+    let heads = [
+        "Loads",
+        "Sectors",
+        "Stores",
+        "Sectors",
+        "Conflicts",
+        "Atomics",
+        "Divergent",
+        "Lanes",
+        "Occupancy",
+        "Kernel",
+    ];
+    let row = |(name, Gpu { total, occupancy, .. }): (String, &Gpu)| {
+        [
+            total.global_load_requests.to_string(),
+            total.global_load_sectors.to_string(),
+            total.global_store_requests.to_string(),
+            total.global_store_sectors.to_string(),
+            total.conflicts().to_string(),
+            (total.global_atomic_requests + total.shared_atomic_requests).to_string(),
+            total.divergent_branches.to_string(),
+            format!("{:.1}", total.active_lanes),
+            format!("{:.0}%", 100.0 * occupancy),
+            name,
+        ]
+    };
+    table(heads, counted().map(row), out)?;
+    for (name, gpu) in counted() {
+        let lines = Vec::from_iter(gpu.lines.iter().filter(|it| !it.hints.is_empty()).take(most));
+        let sparse = gpu.residency.filter(|it| 2 * it.warps < it.most_warps);
+        if !lines.is_empty() || sparse.is_some() {
+            writeln!(out, "\n{name}")?;
+        }
+        if let Some(Occupancy { warps, most_warps, threads, registers, shared_bytes, .. }) = sparse
+        {
+            writeln!(
+                out,
+                "  a multiprocessor holds {warps} of {most_warps} warps, with blocks of {threads} threads, \
+                 {registers} registers each and {shared_bytes} bytes of shared memory"
+            )?;
+        }
+        for Line { source, ptx_line, ptx, hints, .. } in lines {
+            quote(source.as_ref(), (*ptx_line, ptx), hints, out)?;
+        }
     }
     Ok(())
 }
@@ -105,13 +168,25 @@ fn table<const N: usize>(
 }
 
 fn remark(remark: &Remark, out: &mut impl Write) -> io::Result<()> {
-    let Remark { kind, message, loop_depth, ptx_line, ptx, .. } = remark;
-    let (place, text) = match &remark.source {
-        Some(line) => (source::label(line), source::text(line)),
-        None => (format!("PTX line {ptx_line}"), Some(ptx.clone())),
-    };
+    let Remark { kind, message, loop_depth, source, ptx_line, ptx } = remark;
     let within = if *loop_depth > 0 && !kind.ends_with("loop") { " in a loop" } else { "" };
-    writeln!(out, "  {}", printable(format_args!("{place}: {kind}{within}: {message}")))?;
+    quote(source.as_ref(), (*ptx_line, ptx), &[format!("{kind}{within}: {message}")], out)
+}
+
+/// Says some things of a line of source, or else of PTX, and then shows that.
+fn quote(
+    source: Option<&SourceLine>,
+    (ptx_line, ptx): (u32, &str),
+    messages: &[String],
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (place, text) = match source {
+        Some(line) => (source::label(line), source::text(line)),
+        None => (format!("PTX line {ptx_line}"), Some(ptx.into())),
+    };
+    messages
+        .iter()
+        .try_for_each(|it| writeln!(out, "  {}", printable(format_args!("{place}: {it}"))))?;
     let text = text.filter(|text| !text.is_empty());
     text.map_or(Ok(()), |text| writeln!(out, "      {}", printable(truncated(&text))))
 }

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
 use rouge_device::profile::records::Record;
 use rouge_device::profile::{Activity, Code, Executor, Note};
@@ -11,6 +13,7 @@ use rouge_ptx::{Place, SourceLine};
 use rouge_translator::Obstacle;
 use serde::{Serialize, Serializer};
 
+use super::counters::Gpu;
 use crate::source;
 
 /// A whole profile. Its fields are those of the JSON report.
@@ -35,6 +38,8 @@ pub struct Kernel {
     pub compilation: Compilation,
     /// Those in the deepest loops come first.
     pub remarks: Vec<Remark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<Gpu>,
 }
 
 /// The copies in one direction, or the fills.
@@ -111,6 +116,8 @@ pub struct SummaryBuilder {
     entries: Vec<Entry>,
     by_activity: BTreeMap<Activity<String>, usize>,
     by_number: HashMap<u64, usize>,
+    /// The files of counts that have been read. Each holds those of all processes.
+    files: BTreeSet<String>,
     compilation: Compilation,
 }
 
@@ -122,10 +129,12 @@ struct Entry {
     compilation: Compilation,
     /// By the obstacle and its line: of source if there is one, and else of PTX.
     remarks: BTreeMap<(Obstacle, Result<SourceLine, u32>), Remark>,
+    gpu: Option<Gpu>,
 }
 
 impl SummaryBuilder {
-    pub fn note(&mut self, note: Note) {
+    /// The `folder` has the files that notes name.
+    pub fn note(&mut self, note: Note, folder: &Path) -> io::Result<()> {
         match note {
             Note::Activity(number, activity) => {
                 let index = self.index(activity);
@@ -140,8 +149,20 @@ impl SummaryBuilder {
                 entry.compilation.add(&code);
                 code.remarks.into_iter().for_each(|(remark, place)| entry.remark(remark, place));
             }
+            Note::Counters { kernel, file, sites } => {
+                if self.files.insert(file.clone()) {
+                    self.gpu(kernel).add(sites, &fs::read(folder.join(file))?);
+                }
+            }
+            Note::Occupancy(kernel, launch) => self.gpu(kernel).add_launch(launch),
             Note::Program(_) | Note::DefaultStream(_) => {}
         }
+        Ok(())
+    }
+
+    fn gpu(&mut self, kernel: String) -> &mut Gpu {
+        let index = self.index(Activity::Kernel(kernel));
+        self.entries[index].gpu.get_or_insert_default()
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -194,11 +215,11 @@ impl Entry {
     }
 
     fn into_kernel(self, name: String, symbol: Option<String>) -> Kernel {
-        let Entry { runs, executors, compilation, remarks, .. } = self;
+        let Entry { runs, executors, compilation, remarks, gpu, .. } = self;
         let mut remarks: Vec<_> = remarks.into_values().collect();
         remarks.sort_by_key(|remark| Reverse(remark.loop_depth));
         let tiers = executors.into_iter().map(tier).collect();
-        Kernel { name, symbol, runs, tiers, compilation, remarks }
+        Kernel { name, symbol, runs, tiers, compilation, remarks, gpu: gpu.map(Gpu::finish) }
     }
 }
 

@@ -100,6 +100,7 @@ impl<W: Write> Trace<W> {
                 };
                 self.activities.insert(*number, (kind, abbreviated(&name(activity))));
             }
+            Note::Counters { .. } | Note::Occupancy(..) => {}
             Note::DefaultStream(stream) => {
                 self.processes.entry(process).or_default().default_streams.insert(*stream);
             }

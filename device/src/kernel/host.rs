@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
+use rouge_translator::counters::{Counted, Tally};
 use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{BlockSanitizer, Caller, Fault, FaultKind, Host};
 use rouge_translator::sanitizer::LaunchChecker;
@@ -23,6 +24,7 @@ use crate::arena::Tracked;
 use crate::check::Running;
 use crate::context::Context;
 use crate::id::unique_id;
+use crate::profile::{has_counters, is_recording};
 use crate::settings::Limit;
 use crate::{Error, Result, Status};
 
@@ -46,6 +48,8 @@ pub(super) struct Services {
     pub children: OnceLock<Box<Children>>,
     /// Made when the first block starts.
     pub checker: OnceLock<Arc<LaunchChecker>>,
+    /// What its probes count, if they do, and whether the profile wants that.
+    counted: Option<(Arc<[Counted]>, bool)>,
     /// Set at the first bad access, whose block is then run again with no output.
     pub is_replaying: AtomicBool,
     /// From then until its last block ends.
@@ -78,6 +82,10 @@ impl Services {
             textures: OnceLock::new(),
             children: OnceLock::new(),
             checker: OnceLock::new(),
+            counted: has_counters().then(|| {
+                launch.open_counters();
+                (launch.variant.executable().counted.clone(), is_recording())
+            }),
             is_replaying: false.into(),
             running: Mutex::default(),
             graph,
@@ -160,7 +168,13 @@ impl Host for Services {
     }
 
     fn sanitizer(&self, context: &abi::Context) -> Option<Box<dyn BlockSanitizer>> {
-        Some(self.checker()?.attach(context))
+        if let Some(checker) = self.checker() {
+            return Some(checker.attach(context));
+        }
+        let (sites, is_recorded) = self.counted.clone()?;
+        let kernel = is_recorded.then(|| self.function.kernel().clone());
+        let sink = Box::new(|counts: &_| kernel.into_iter().for_each(|it| it.counters.add(counts)));
+        Some(Box::new(Tally::new(sites, sink)))
     }
 
     fn envreg(&self, index: u32) -> u32 {

@@ -10,6 +10,7 @@ use super::variant::Variant;
 use crate::allocation::is_tolerated;
 use crate::check::checks;
 use crate::model::model;
+use crate::profile::Occupancy;
 use crate::settings::Limit;
 use crate::{Error, Result, Status};
 
@@ -94,6 +95,25 @@ impl Launch {
         } else {
             size.next_multiple_of(model().shared_granularity)
         }
+    }
+
+    /// Starts to count a run of it.
+    pub(super) fn open_counters(&self) {
+        let (kernel, threads) = (self.function.kernel(), self.config.block.iter().product());
+        let blocks = self.function.occupancy(threads, self.config.dynamic_shared).unwrap_or(0);
+        let occupancy = Occupancy {
+            warps: blocks * threads.div_ceil(WARP),
+            most_warps: model().threads_per_sm / WARP,
+            blocks,
+            threads,
+            registers: kernel.registers(),
+            shared_bytes: u64::from(compiler().resources(kernel).shared_size)
+                + self.config.dynamic_shared,
+        };
+        let (name, sites) = (kernel.name().to_string_lossy(), &self.variant.executable().counted);
+        kernel
+            .counters
+            .open((&name, kernel.source.digest()), sites, occupancy, |it| kernel.place(it));
     }
 
     pub fn function(&self) -> &Arc<Function> {

@@ -13,6 +13,7 @@ use rouge_ptx::image::{self, Kind, Registers};
 use rouge_ptx::{FunctionId, LoadError, display};
 use rouge_translator::{Program, Signature};
 
+use super::counters::Counters;
 use super::linker;
 use super::variables::Backing;
 use super::variant::Variants;
@@ -205,6 +206,7 @@ pub struct Kernel {
     signature: Signature,
     pub(super) variants: Variants,
     pub(super) reported: Reported,
+    pub(super) counters: Counters,
     /// By the device's ordinal.
     pub(super) preferences: Mutex<HashMap<u32, Preferences>>,
 }
@@ -226,6 +228,7 @@ impl Kernel {
             signature: source.program.signature(id),
             variants: Variants::default(),
             reported: Reported::default(),
+            counters: Counters::default(),
             preferences: Mutex::default(),
         })
     }

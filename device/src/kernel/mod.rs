@@ -7,6 +7,7 @@
 mod children;
 mod cluster;
 mod conditional;
+mod counters;
 mod diagnosis;
 mod function;
 mod grid;

@@ -9,9 +9,10 @@ mod recorder;
 pub mod records;
 mod timed;
 
+pub(crate) use notes::has_counters;
 pub use notes::{
-    Activity, Code, Executor, JOURNAL, Note, PAUSED_VARIABLE, Size, TRACE_VARIABLE, is_on,
-    is_recording, note, now, pause,
+    Activity, Code, Executor, GPU_VARIABLE, JOURNAL, Note, Occupancy, PAUSED_VARIABLE, Size,
+    TRACE_VARIABLE, is_on, is_recording, note, now, pause,
 };
 pub use recorder::Run;
 pub(crate) use timed::{Profiled, timed};

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rouge_ptx::Place;
 use rouge_translator::Remark;
+use rouge_translator::counters::Operation;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::Journal;
@@ -16,6 +17,9 @@ pub const TRACE_VARIABLE: &str = "ROUGE_PROFILE_TRACE";
 /// If this variable is set, a process's profile starts paused.
 pub const PAUSED_VARIABLE: &str = "ROUGE_PROFILE_PAUSED";
 
+/// If this variable is set, kernels count what a GPU would.
+pub const GPU_VARIABLE: &str = "ROUGE_PROFILE_GPU";
+
 static IS_PAUSED: LazyLock<AtomicBool> = LazyLock::new(|| is_set(PAUSED_VARIABLE).into());
 
 pub(super) fn is_set(variable: &str) -> bool {
@@ -24,6 +28,11 @@ pub(super) fn is_set(variable: &str) -> bool {
 
 pub fn is_on() -> bool {
     JOURNAL.folder().is_some()
+}
+
+pub(crate) fn has_counters() -> bool {
+    static HAS: LazyLock<bool> = LazyLock::new(|| is_on() && is_set(GPU_VARIABLE));
+    *HAS
 }
 
 /// Whether work that is submitted now is counted.
@@ -45,6 +54,26 @@ pub enum Note {
     /// The number of a stream that is its context's default.
     DefaultStream(u64),
     Code(Code),
+    /// The file has two sets of [`Counts`](rouge_translator::counters::Counts) for each site.
+    Counters {
+        kernel: String,
+        file: String,
+        sites: Vec<(Operation, Place)>,
+    },
+    /// A kernel has been launched with blocks of a new size.
+    Occupancy(String, Occupancy),
+}
+
+/// How full a kernel keeps a multiprocessor of the device's model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Occupancy {
+    pub warps: u32,
+    pub most_warps: u32,
+    pub blocks: u32,
+    /// These are of one block, and the registers of one thread.
+    pub threads: u32,
+    pub registers: u32,
+    pub shared_bytes: u64,
 }
 
 /// Something that streams run. A kernel is known by its name in the PTX.

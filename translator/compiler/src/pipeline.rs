@@ -83,9 +83,10 @@ pub fn vectorise(
         f.apply(ssa::run);
         optimise(f, Hoist::Never);
     }
+    layout.has_probes = instrument.is_some()
+        || f.insts_in(&f.reverse_postorder()).any(|inst| matches!(inst.op, Op::Probe(_)));
     if let Some(instrument) = instrument {
         f.apply(instrument);
-        layout.has_probes = true;
         dump("probed", f);
     } else if let Some(memory) = memory {
         f.apply(|f| access_checks::run(f, memory.shared, threads));

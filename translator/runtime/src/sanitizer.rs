@@ -1,4 +1,4 @@
-//! The interface to the sanitizer, which handles the probes of instrumented code.
+//! The interface to the tool that handles the probes of instrumented code, such as the sanitizer.
 
 use rouge_ir::abi::{Context, Row, SafeRange, Spacing, WARP};
 

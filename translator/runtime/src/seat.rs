@@ -99,8 +99,7 @@ impl Seat {
                 Engine::Compiled { entry, .. } => {
                     // SAFETY: `Code::compiled` was promised that `entry` keeps to the layout, and
                     // `self.context` mapped what that asks for. The pointer is to the whole
-                    // `Block`,
-                    // which the callbacks need. The caller vouches for the kernel's addresses.
+                    // `Block`, which the callbacks need. The caller vouches for the addresses.
                     unsafe {
                         let context = (&raw mut block).cast();
                         if tables.layout.flushes {

@@ -83,8 +83,13 @@ impl Case {
         let module = Module::parse(text).map_err(|error| error.to_string())?;
         let id = module.function("test").ok_or("there is no kernel `test`")?;
         let program = Program::new(module).map_err(|error| error.to_string())?;
-        let kernel = Translation::new(&program, id, &DeviceModel::DEFAULT, checks)
-            .map_err(|error| error.to_string())?;
+        let kernel = Translation::new(
+            &program,
+            id,
+            &DeviceModel::DEFAULT,
+            checks.map(rouge_translator::Tool::Sanitizer),
+        )
+        .map_err(|error| error.to_string())?;
         let input = (1..=INPUT_WORDS as u32).map(scramble).collect();
         Ok(Case { text: text.into(), program, kernel, input })
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use rouge_cache::{Cache, Key};
 use rouge_llvm::{CacheEntry, Helper};
-use rouge_translator::{Artefact, Executable, Options, Translation};
+use rouge_translator::{Artefact, Executable, Options, Tool, Translation};
 
 use super::dump::Dumps;
 use super::helper;
@@ -41,7 +41,7 @@ impl Compiler {
         Compiler {
             // The interpreter has no probes.
             tier: match config.tier {
-                Tier::Interp if checks().is_some() => Tier::Cranelift,
+                Tier::Interp if tool().is_some() => Tier::Cranelift,
                 tier => tier,
             },
             cache: Cache::from_env(),
@@ -88,9 +88,8 @@ impl Compiler {
         Some(artefact)
     }
 
-    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives
-    /// nothing if
-    /// one lately tried to get there: that is under way, or LLVM is missing or fails.
+    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives nothing
+    /// if one lately tried to get there: that is under way, or LLVM is missing or fails.
     pub(super) fn heat(&self, kernel: &Kernel, goal: CodeSpec) -> Option<u64> {
         let read = |what| {
             let bytes = self.cache.get(&note_key(goal, kernel, what));
@@ -108,8 +107,7 @@ impl Compiler {
     }
 
     /// Compiles, and stores the result in the cache. Nobody waits for LLVM under the tier `auto`,
-    /// so
-    /// its helper does that if the program ends after the job was `sent`.
+    /// so its helper does that if the program ends after the job was `sent`.
     pub(super) fn build(
         &self,
         kernel: &Kernel,
@@ -143,6 +141,10 @@ impl Compiler {
     }
 }
 
+fn tool() -> Option<Tool> {
+    checks().map(Tool::Sanitizer).or(profile::has_counters().then_some(Tool::Counters))
+}
+
 /// A bad setting is reported when the platform starts.
 fn is_math_exact() -> bool {
     static IS_EXACT: LazyLock<bool> =
@@ -153,7 +155,7 @@ fn is_math_exact() -> bool {
 /// Covers everything that decides what the code does. The version of LLVM does not.
 pub(super) fn cache_key(spec: CodeSpec, kernel: &Kernel) -> Key {
     let (build, machine) = (env!("ROUGE_BUILD_ID"), rouge_translator::fingerprint());
-    let tools = (checks(), kernel.source.flags.is_some(), is_math_exact());
+    let tools = (tool(), kernel.source.flags.is_some(), is_math_exact());
     let options = format!("{build} {machine} {:?} {} {tools:?}", model(), spec.label());
     Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), options.as_bytes()])
 }
@@ -185,7 +187,7 @@ fn note_code(
 }
 
 pub(in crate::kernel) fn translate(kernel: &Kernel) -> Result<Translation> {
-    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), checks())
+    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), tool())
         .map_err(|error| Status::InvalidPtx.because(error))?;
     if is_math_exact() {
         translation.make_exact();

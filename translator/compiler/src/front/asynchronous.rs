@@ -10,6 +10,7 @@ use rouge_ptx::{Operand, Type};
 use super::Result;
 use super::address::Pointer;
 use super::lowering::Lowering;
+use super::purpose::Purpose;
 use super::syntax::{Syntax, literal};
 
 /// What one instruction does to an mbarrier. Each amount is zero if it is missing.
@@ -146,7 +147,7 @@ impl Lowering<'_> {
         let [object] = syntax.operands()?;
         let object = self.pointer(object, syntax.space())?;
         let arrivals = syntax.take("noinc").then(|| self.word(1));
-        if arrivals.is_some() || self.info.debug_info.is_some() {
+        if arrivals.is_some() || self.purpose == Purpose::Check {
             self.update(object, Update { arrivals, ..Update::default() })?;
         }
         Ok(())

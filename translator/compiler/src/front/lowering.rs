@@ -18,6 +18,7 @@ use super::frame::{Frame, Subroutines};
 use super::kernel_info::KernelInfo;
 use super::limits::{MAX_SIZE, Usage, too_large};
 use super::program::Program;
+use super::purpose::{Counted, Purpose};
 
 /// A kernel that is being translated.
 pub struct Lowering<'a> {
@@ -46,6 +47,8 @@ pub struct Lowering<'a> {
     /// What each instruction's line stands for, if the kernel is to be checked.
     pub origins: Vec<Origin>,
     pub counters: FxHashMap<Counter, Var>,
+    pub purpose: Purpose,
+    pub counted: Vec<Counted>,
     /// For [`Kernel::cpu_only`](super::Kernel::cpu_only).
     pub cpu_only: Option<String>,
     pub uses_reserved_shared: bool,

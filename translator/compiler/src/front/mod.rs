@@ -19,6 +19,7 @@ mod callee;
 mod cluster;
 mod compute;
 mod control;
+mod counting;
 mod coverage;
 mod debug_info;
 mod dialect;
@@ -33,6 +34,7 @@ mod moves;
 mod nesting;
 mod operand;
 mod program;
+mod purpose;
 mod special;
 mod stack;
 mod subroutine;
@@ -47,6 +49,7 @@ mod warpgroup;
 pub use coverage::{Coverage, Point};
 pub use debug_info::{DebugInfo, Origin, SharedVariable};
 pub use program::{Program, Resources, Signature, Storage, TooLarge};
+pub use purpose::{Counted, Operation, Purpose};
 pub use translate::Kernel;
 
 /// The error is why an instruction cannot be translated. [`translate`] adds which one, and where.

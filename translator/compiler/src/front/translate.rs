@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::kernel_info::KernelInfo;
 use super::lowering::Lowering;
 use super::program::{Program, Resources};
+use super::purpose::{Counted, Purpose};
 use super::syntax::Syntax;
 use super::{Result, nesting};
 use crate::passes::contract;
@@ -20,6 +21,8 @@ pub struct Kernel {
     pub resources: Resources,
     /// Only in a kernel that was translated for the sanitizer.
     pub debug_info: Option<DebugInfo>,
+    /// The sites of its probes, if it was translated for counting.
+    pub counted: Vec<Counted>,
     /// Something in it that only the CPU's runtime can do, such as a tensor copy.
     pub cpu_only: Option<String>,
 }
@@ -27,16 +30,17 @@ pub struct Kernel {
 impl Program {
     /// Translates a kernel, and all that it calls, to thread IR.
     pub fn translate(&self, kernel: FunctionId, model: &DeviceModel) -> Result<Kernel, Error> {
-        translate(self, kernel, model, false)
+        translate(self, kernel, model, Purpose::Run)
     }
 
-    /// The same, with the sanitizer's redzones and debug information, for the vectoriser alone.
-    pub fn translate_sanitized(
+    /// The same, with what a tool needs.
+    pub fn translate_for(
         &self,
+        purpose: Purpose,
         kernel: FunctionId,
         model: &DeviceModel,
     ) -> Result<Kernel, Error> {
-        translate(self, kernel, model, true)
+        translate(self, kernel, model, purpose)
     }
 }
 
@@ -55,9 +59,9 @@ fn translate(
     program: &Program,
     kernel: FunctionId,
     model: &DeviceModel,
-    is_sanitized: bool,
+    purpose: Purpose,
 ) -> Result<Kernel, Error> {
-    let info = KernelInfo::new(program, kernel, model, is_sanitized)?;
+    let info = KernelInfo::new(program, kernel, model, purpose == Purpose::Check)?;
     let function = &program.module()[kernel];
     let mut func = ir::Function::new(&function.name);
     let mut lowering = Lowering {
@@ -77,6 +81,8 @@ fn translate(
         usage: Default::default(),
         origins: Vec::new(),
         counters: Default::default(),
+        purpose,
+        counted: Vec::new(),
         cpu_only: None,
         uses_reserved_shared: false,
         names_peers: false,
@@ -89,7 +95,7 @@ fn translate(
         lowering.current += 1;
     }
     lowering.finish().map_err(|reason| function.error_at(function.position, reason))?;
-    let Lowering { origins, cpu_only, uses_reserved_shared, .. } = lowering;
+    let Lowering { origins, counted, cpu_only, uses_reserved_shared, .. } = lowering;
     // NVIDIA's compiler fuses nothing in a debug build.
     if is_debug(program) {
         contract::forbid(&mut func);
@@ -97,7 +103,7 @@ fn translate(
     func.apply(|_| ());
     let debug_info = info.debug_info.map(|it| DebugInfo { origins, ..it });
     let resources = Resources { uses_reserved_shared, ..info.resources };
-    Ok(Kernel { func, resources, debug_info, cpu_only })
+    Ok(Kernel { func, resources, debug_info, counted, cpu_only })
 }
 
 fn is_debug(program: &Program) -> bool {
@@ -134,7 +140,7 @@ impl<'a> Lowering<'a> {
 
     fn instruction(&mut self, instruction: &'a Instruction) -> Result {
         self.b.line = self.frame().function.line_at(instruction.position);
-        let is_sanitized = self.info.debug_info.is_some();
+        let is_sanitized = self.purpose == Purpose::Check;
         if is_sanitized {
             self.origins.push(Origin { line: self.b.line, call: self.frame().call });
             self.b.line = self.origins.len() as u32;
@@ -155,6 +161,9 @@ impl<'a> Lowering<'a> {
             }
             if is_sanitized && let Some(hint) = hint(instruction, this.info.has_fence) {
                 this.b.effect(Op::Hint(hint), &[]);
+            }
+            if this.purpose == Purpose::Count {
+                this.count_instruction(instruction)?;
             }
             family(this, &mut syntax)
         };
