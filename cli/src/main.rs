@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod completions;
 mod coverage;
+mod debug;
 mod error;
 mod info;
 mod input;
@@ -38,6 +39,7 @@ Settings are variables, such as ROUGE_LOG=info, ROUGE_THREADS=4 and ROUGE_DEVICE
 enum Command {
     Run(run::Run),
     Check(check::Check),
+    Debug(debug::Debug),
     Coverage(coverage::Coverage),
     Profile(profile::Profile),
     Info(info::Info),
@@ -75,6 +77,7 @@ impl Command {
         match self {
             Command::Run(command) => command.run(),
             Command::Check(command) => command.run(),
+            Command::Debug(command) => command.run(),
             Command::Coverage(command) => command.run(),
             Command::Profile(command) => command.run(),
             Command::Info(command) => command.run(out),

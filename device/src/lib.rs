@@ -26,9 +26,10 @@ mod numbered;
 mod status;
 mod workers;
 
-// What `rouge check` and `rouge profile` read.
+// For `rouge check`, `rouge profile` and the other tools.
 pub mod check;
 pub mod coverage;
+pub mod debugging;
 pub mod journal;
 pub mod profile;
 

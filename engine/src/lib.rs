@@ -24,7 +24,7 @@ pub use exhaustion::isolate_allocations;
 pub use order::{Stamp, track_order};
 pub use queues::{Queues, Throttle};
 pub use scheduler::{Engine, WaitInCallback};
-pub use signals::{on_expected_fault, on_untrapped_fault, trap};
+pub use signals::{on_expected_fault, on_first_fault, on_untrapped_fault, trap};
 pub use spares::Spares;
 pub use stack::{Abort, isolate};
 pub use task::{Job, Task, Tasks, TimeSlice, Work};

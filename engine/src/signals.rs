@@ -24,6 +24,7 @@ static HANDLERS: [Handler; 16] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15
 static DISPLACED: [OnceLock<libc::sigaction>; 16] = [const { OnceLock::new() }; 16];
 
 static REPORT: OnceLock<fn(usize)> = OnceLock::new();
+static WARN: Mutex<Option<extern "C" fn()>> = Mutex::new(None);
 static MEND: OnceLock<fn(usize) -> bool> = OnceLock::new();
 
 /// As [`isolate`](crate::isolate), but a memory fault in `body` is caught too.
@@ -53,6 +54,12 @@ pub fn on_untrapped_fault(report: fn(usize)) {
 /// again.
 pub fn on_expected_fault(mend: fn(usize) -> bool) {
     MEND.get_or_init(|| mend);
+    install();
+}
+
+/// Has `warn` called at the next fault outside [`trap`], which is then made again.
+pub fn on_first_fault(warn: extern "C" fn()) {
+    *WARN.lock() = Some(warn);
     install();
 }
 
@@ -122,6 +129,9 @@ unsafe extern "C" fn handler<const INDEX: usize>(
         {
             let has_address = (*info).si_code != libc::SI_KERNEL;
             exit.suspend(has_address.then(|| (*info).si_addr() as usize));
+        }
+        if let Some(warn) = address().and_then(|_| WARN.try_lock()?.take()) {
+            return warn();
         }
         if let Some(report) = REPORT.get()
             && let Some(address) = address()

@@ -205,6 +205,10 @@ impl<L: Library, T> Array<L, T> {
         self.0.is_null()
     }
 
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
     pub fn cast<U>(self) -> Array<L, U> {
         Array::at(self.0.cast())
     }

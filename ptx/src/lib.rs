@@ -22,4 +22,5 @@ pub use error::{Error, Position};
 pub use image::LoadError;
 pub use link::{LinkError, link, link_partial};
 pub use modifiers::Modifiers;
+pub use parse::DebugSections;
 pub use place::{Place, SourceLine};

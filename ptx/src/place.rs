@@ -67,7 +67,7 @@ fn locs(function: &Function, ptx_line: u32) -> Vec<Loc> {
     let end = statements.iter().position(is_reached).unwrap_or(statements.len());
     let mut chain = Vec::new();
     for statement in statements[..end].iter().rev() {
-        let &Statement::Loc { at, inlined_at } = statement else { continue };
+        let &Statement::Loc { at, inlined_at, .. } = statement else { continue };
         if chain.is_empty() {
             chain.push(at);
         }

@@ -208,7 +208,7 @@ fn the_tour_is_read_in_full() {
     assert_eq!(kernel.tuning.max_threads, Some([32, 4, 1]));
     let body = kernel.body().unwrap();
     let at = Loc { file: 1, line: 7, column: 3 };
-    assert_eq!(body.statements[0], Statement::Loc { at, inlined_at: None });
+    assert_eq!(body.statements[0], Statement::Loc { at, inlined_at: None, function_name: None });
     assert_eq!(body.branch_targets, [[LabelId(1), LabelId(0)]]);
     assert_eq!(body.call_targets, [[module.function("twice").unwrap()]]);
     assert_eq!(body.prototypes[0].params[0].size, 8);

@@ -93,6 +93,12 @@ pub unsafe fn load(start: Array<u8>) -> Result<Arc<Library>> {
     loaded.map_err(|it| it.or_no_ptx(|| image::explain_no_ptx("", bytes).or_else(by_its_file)))
 }
 
+/// The size of the program or library that an image is in, or zero.
+pub fn file_size(start: Array<u8>) -> u64 {
+    let object = Object::containing(start.address());
+    object.and_then(|it| object_file::open(&it)).map_or(0, |(_, file)| file.len() as u64)
+}
+
 /// Refuses what a GPU would have to compile, if the user has forbidden that.
 fn check_jit(needs_compiling: impl FnOnce() -> bool) -> Result {
     if SWITCHES.disable_jit && (SWITCHES.force_jit || needs_compiling()) {

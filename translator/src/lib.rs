@@ -7,7 +7,9 @@ mod pipeline;
 pub use artefact::{Artefact, Executable};
 pub use pipeline::{Backend, Tool, Translation};
 pub use rouge_codegen::{Error, fingerprint, llvm};
-pub use rouge_compiler::front::{Coverage, Point, Program, Resources, Signature, Storage};
+pub use rouge_compiler::front::{
+    Coverage, Event, Point, Program, Resources, Signature, Storage, Watch, Watched, Watchlist,
+};
 pub use rouge_compiler::lanes::{Obstacle, Remark};
 pub use rouge_compiler::{Dump, Options};
 pub use rouge_counters as counters;

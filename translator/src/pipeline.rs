@@ -27,6 +27,8 @@ pub enum Backend<'a> {
 pub enum Tool {
     Sanitizer(Checks),
     Counters,
+    /// Its code is for the interpreter.
+    Debugger,
 }
 
 /// A kernel as the front end leaves it, from which any tier can start.
@@ -49,6 +51,7 @@ impl Translation {
         let (purpose, checks) = match tool {
             None => (Purpose::Run, None),
             Some(Tool::Sanitizer(checks)) => (Purpose::Check, Some(checks)),
+            Some(Tool::Debugger) => (Purpose::Debug, None),
             Some(Tool::Counters) => (Purpose::Count, None),
         };
         let Kernel { func, resources, debug_info, counted, .. } =
@@ -66,7 +69,7 @@ impl Translation {
         }
     }
 
-    /// Gets it ready for the interpreter, which has no probes.
+    /// Gets it ready for the interpreter, which has none of the sanitizer's probes.
     pub fn interpret(&self, dump: Dump) -> Result<Executable, Fault> {
         let mut func = self.func.clone();
         pipeline::prepare_for_cpu(&mut func);

@@ -17,11 +17,11 @@ use parking_lot::Mutex;
 
 use super::bias::Address;
 use super::budget::Charge;
-use super::mapping::{ALIGNMENT, Access, GUARD, HUGE_PAGE, Mapping, page_size};
+use super::mapping::{ALIGNMENT, Access, GUARD, HUGE_PAGE, Mapping, can_mirror, page_size};
 use super::quarantine;
 use super::ranges::FreeRanges;
 use super::tracking::red_zone;
-use crate::{Result, Status};
+use crate::{Result, Status, debugging};
 
 const LARGEST_SMALL: u64 = 1 << 20;
 const SLACK: u64 = 4096;
@@ -90,6 +90,7 @@ impl Arena {
     fn map(&self, size: u64, is_dense: bool) -> Result<Arc<Mapping>> {
         Ok(Arc::new(match (self.is_host_visible, is_dense) {
             (true, _) => Mapping::host_visible(size),
+            _ if debugging::is_on() && can_mirror() => Mapping::debuggable(size),
             (false, true) => Mapping::dense(size),
             (false, false) => Mapping::sparse(size),
         }?))

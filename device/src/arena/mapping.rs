@@ -59,6 +59,8 @@ pub(crate) struct Mapping {
     pub bias: u64,
     /// Whether it owns its own addresses too, for a mirror.
     has_mirror: bool,
+    /// Whether only a debugger may read that, as it can whatever the protection.
+    hides_mirror: bool,
     /// The file behind it, once it is shared with other processes.
     pub file: OnceLock<File>,
 }
@@ -73,7 +75,14 @@ impl Mapping {
         let (bias, file) = (bias(), OnceLock::new());
         let start = (base + GUARD).wrapping_sub(bias).next_multiple_of(align);
         let usable = start..start + size.next_multiple_of(GUARD);
-        Ok(Mapping { usable, whole: base..base + length, bias, has_mirror: false, file })
+        Ok(Mapping {
+            usable,
+            whole: base..base + length,
+            bias,
+            has_mirror: false,
+            hides_mirror: false,
+            file,
+        })
     }
 
     /// Reserves its own addresses too, so that parts can be [mirrored](Mapping::mirror).
@@ -98,6 +107,13 @@ impl Mapping {
         let mut mapping = Mapping::dense(size)?;
         (mapping.usable, mapping.bias) = (mapping.on_host(mapping.range()), 0);
         Ok(mapping)
+    }
+
+    /// Zeroed memory that kernels can touch, and a debugger can read at their addresses.
+    pub fn debuggable(size: u64) -> Result<Mapping> {
+        let mut mapping = Mapping::mirrored(size)?;
+        mapping.hides_mirror = true;
+        mapping.protect_mirror(mapping.range(), Access::None).map(|()| mapping)
     }
 
     fn mirrored(size: u64) -> Result<Mapping> {
@@ -196,8 +212,9 @@ impl Mapping {
 
     /// Sets what kernels, and the host through any mirror, may do with all of it.
     pub fn protect_all(&self, access: Access) -> Result {
+        let mut views = self.views(self.range()).take(if self.hides_mirror { 1 } else { 2 });
         // SAFETY: the ranges are this mapping's, and no reference points into them.
-        self.views(self.range()).try_for_each(|view| unsafe { protect(view, access) })
+        views.try_for_each(|view| unsafe { protect(view, access) })
     }
 
     /// Sets what kernels may do with a part.

@@ -38,13 +38,20 @@ impl Failure {
         )
     }
 
-    /// The error of the block `ctaid`, with a message that says where.
-    pub fn diagnose(self, function: &Function, launch: runtime::Launch, ctaid: [u32; 3]) -> Error {
+    /// The error of the block `ctaid`, with a message that says where. The interpreter has a `cursor`.
+    pub fn diagnose(
+        self,
+        function: &Function,
+        launch: runtime::Launch,
+        ctaid: [u32; 3],
+        cursor: Option<Cursor>,
+    ) -> Error {
         // The sanitizer has said it all.
-        let replays = self.is_bad_access() && checks().is_none();
+        let cursor = cursor.filter(|_| self.is_bad_access());
+        let replays = self.is_bad_access() && checks().is_none() && cursor.is_none();
         let (failure, cursor) = match replays.then(|| replay(function, launch, ctaid)).flatten() {
             Some((failure, cursor)) => (failure, Some(cursor)),
-            None => (self, None),
+            None => (self, cursor),
         };
         let triple = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
         let unit = if launch.has_clusters() { "cluster" } else { "block" };

@@ -141,9 +141,12 @@ impl Job for Grid {
             None => keep_worker(runner.worker),
             Some(it) if it.is_bad_access() && self.services.is_replaying.swap(true, Relaxed) => {}
             Some(failure) => {
-                let error = failure.diagnose(function, launch, runner.ctaid.get());
+                let is_interpreted = progress.variant.executor() == Executor::Interpreter;
+                let cursor = is_interpreted.then(|| runner.worker.cursor());
+                let error = failure.diagnose(function, launch, runner.ctaid.get(), cursor);
                 note_failure(kernel, &error);
                 function.context().fail(error.in_kernel(kernel.name()));
+                runner.worker.note_fault();
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
+use rouge_debugger::Session;
 use rouge_translator::counters::{Counted, Tally};
 use rouge_translator::runtime::texture::Texture;
 use rouge_translator::runtime::{BlockSanitizer, Caller, Fault, FaultKind, Host};
@@ -19,6 +20,7 @@ use super::function::Function;
 use super::launch::Launch;
 use super::observer::note_bad_free;
 use super::textures::Textures;
+use super::tiering::compiler;
 use crate::allocation::to_device;
 use crate::arena::Tracked;
 use crate::check::Running;
@@ -171,8 +173,17 @@ impl Host for Services {
         if let Some(checker) = self.checker() {
             return Some(checker.attach(context));
         }
+        let kernel = self.function.kernel();
+        if let Some(cast) = kernel.source.cast {
+            let shared = compiler().resources(kernel).shared_size + context.dynamic_shared_size;
+            return Some(Box::new(Session::new(
+                cast,
+                kernel.signature().size as u64,
+                shared.into(),
+            )));
+        }
         let (sites, is_recorded) = self.counted.clone()?;
-        let kernel = is_recorded.then(|| self.function.kernel().clone());
+        let kernel = is_recorded.then(|| kernel.clone());
         let sink = Box::new(|counts: &_| kernel.into_iter().for_each(|it| it.counters.add(counts)));
         Some(Box::new(Tally::new(sites, sink)))
     }

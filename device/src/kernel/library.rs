@@ -9,6 +9,7 @@ use std::sync::{Arc, Once, OnceLock, Weak};
 
 use memmap2::MmapRaw;
 use parking_lot::Mutex;
+use rouge_debugger::Cast;
 use rouge_ptx::image::{self, Kind, Registers};
 use rouge_ptx::{FunctionId, LoadError, display};
 use rouge_translator::{Program, Signature};
@@ -23,7 +24,7 @@ use crate::device::Device;
 use crate::id::unique_id;
 use crate::model::{is_named, model};
 use crate::workers::isolate;
-use crate::{Error, Result, Status, coverage};
+use crate::{Error, Result, Status, coverage, debugging};
 
 pub struct Library {
     pub(super) id: u64,
@@ -41,6 +42,8 @@ pub(super) struct Source {
     pub registers: Registers,
     /// What its kernels set, under `rouge coverage`.
     pub flags: Option<MmapRaw>,
+    /// What gdb sees of it, under `rouge debug`.
+    pub cast: Option<&'static Cast>,
     digest: OnceLock<blake3::Hash>,
 }
 
@@ -158,7 +161,9 @@ impl Library {
         let module = with_grid_sync(module)?;
         let program = Program::new(module).map_err(|error| Status::InvalidPtx.because(error))?;
         let program = if coverage::is_on() { program.with_coverage() } else { program };
-        let mut source = Source { program, registers, flags: None, digest: OnceLock::new() };
+        let cast = debugging::announce(program.module())?;
+        let program = program.with_watchlist(cast.map(|it| it.watchlist.clone()));
+        let mut source = Source { program, registers, cast, flags: None, digest: OnceLock::new() };
         if let Some(points) = source.program.coverage() {
             let explain =
                 |error| Status::OperatingSystem.because(format!("cannot record coverage: {error}"));

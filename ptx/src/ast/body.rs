@@ -72,6 +72,8 @@ pub enum Statement {
         at: Loc,
         /// The call of their function, if that was inlined.
         inlined_at: Option<Loc>,
+        /// What [`DebugSections::string_at`](crate::DebugSections::string_at) finds its name by.
+        function_name: Option<Position>,
     },
     /// An instruction.
     Instruction(Instruction),

@@ -77,6 +77,22 @@ pub(super) fn section(file: &[u8], name: &str) -> Result<Vec<u8>> {
     Ok(sections(file, &format!("{name}\0"))?.concat())
 }
 
+/// The symbols that a section's relocations name, in the order of their places.
+pub(super) fn relocated_symbols(file: &[u8], name: &str) -> Vec<u32> {
+    let mut found = Vec::new();
+    for (prefix, size) in [(".rel", 16), (".rela", 24)] {
+        for entry in
+            section(file, &format!("{prefix}{name}")).unwrap_or_default().chunks_exact(size)
+        {
+            let words = entry.as_chunks().0;
+            let [place, info] = [0, 1].map(|at| u64::from_le_bytes(words[at]));
+            found.push((place, (info >> 32) as u32));
+        }
+    }
+    found.sort_unstable();
+    found.into_iter().map(|(_, symbol)| symbol).collect()
+}
+
 /// Whether a cubin has any function's code.
 pub(super) fn has_code(cubin: &[u8]) -> bool {
     !sections(cubin, ".text.").is_ok_and(|found| found.is_empty())

@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use std::io::Read;
 
 use super::budget::Budget;
-use super::elf;
 use super::error::{LoadError, Result, corrupt};
 use super::target::{Suffix, Target};
+use super::{elf, lines};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 pub(super) const HEADER_SIZE: usize = 16;
@@ -72,20 +72,27 @@ pub(super) fn ptx(fatbin: &[u8], sm: u32, budget: &mut Budget) -> Result<Vec<Str
     for entry in &entries {
         match entry.kind {
             KIND_PTX => return entry.text(budget),
-            KIND_CUBIN if tries_cubins => match elf::ptx(&entry.unpack(budget)?, budget) {
-                // A cubin's copy has lost its `.loc` and `.file` lines, so the original is better.
-                Ok(texts) => {
-                    let target = (texts.len() == 1).then(|| Target::of_text(texts[0].as_bytes()));
-                    let is_original =
-                        |it: &&Entry| it.kind == KIND_PTX && Some(it.target()) == target;
-                    let original = entries.iter().find(is_original);
-                    return original.map_or(Ok(texts), |entry| entry.text(budget));
+            KIND_CUBIN if tries_cubins => {
+                let cubin = entry.unpack(budget)?;
+                match elf::ptx(&cubin, budget) {
+                    // A cubin's copy has lost its `.loc` and `.file` lines, so the original is better.
+                    Ok(texts) => {
+                        let target =
+                            (texts.len() == 1).then(|| Target::of_text(texts[0].as_bytes()));
+                        let is_original =
+                            |it: &&Entry| it.kind == KIND_PTX && Some(it.target()) == target;
+                        let original = entries.iter().find(is_original);
+                        return match original {
+                            Some(entry) => entry.text(budget),
+                            None => lines::restore(&cubin, texts, budget),
+                        };
+                    }
+                    // nvcc builds all with the same flags, so the others are not worth unpacking.
+                    Err(LoadError::NoPtx) => tries_cubins = !has_text,
+                    Err(error @ LoadError::TooLarge(_)) => return Err(error),
+                    Err(_) => {}
                 }
-                // nvcc builds all with the same flags, so the others are not worth unpacking.
-                Err(LoadError::NoPtx) => tries_cubins = !has_text,
-                Err(error @ LoadError::TooLarge(_)) => return Err(error),
-                Err(_) => {}
-            },
+            }
             _ => {}
         }
     }

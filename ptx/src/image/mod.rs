@@ -7,6 +7,7 @@ mod budget;
 mod elf;
 mod error;
 mod fatbin;
+mod lines;
 mod producer;
 mod registers;
 mod target;
@@ -209,7 +210,7 @@ fn modules(file: &[u8], sm: u32, budget: &mut Budget) -> Result<Vec<Result<Modul
 fn texts(image: &[u8], sm: u32, budget: &mut Budget) -> Result<Vec<String>> {
     match Kind::of(image) {
         Kind::Fatbin => fatbin::ptx(image, sm, budget),
-        Kind::Cubin => elf::ptx(image, budget),
+        Kind::Cubin => lines::restore(image, elf::ptx(image, budget)?, budget),
         Kind::Text if matches!(image, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => Err(LoadError::Utf16),
         Kind::Text => {
             let text = budget.text(image)?;

@@ -255,17 +255,18 @@ impl<'a> BodyParser<'a> {
     fn loc(&mut self) -> Result<()> {
         let cursor = &mut self.cursor;
         cursor.take();
-        let (at, mut inlined_at) = (cursor.place(self.first_file)?, None);
+        let (at, mut inlined_at, mut function_name) = (cursor.place(self.first_file)?, None, None);
         while cursor.eat(",") {
             if cursor.eat("inlined_at") {
                 inlined_at = Some(cursor.place(self.first_file)?);
             } else {
                 cursor.expect("function_name")?;
-                cursor.eat_kind(Kind::Dotted).map_or_else(|| cursor.name(), Ok)?;
+                let label = cursor.eat_kind(Kind::Dotted).map_or_else(|| cursor.name(), Ok)?;
                 cursor.offset()?;
+                function_name = Some(cursor.since(label.position));
             }
         }
-        self.body.statements.push(Statement::Loc { at, inlined_at });
+        self.body.statements.push(Statement::Loc { at, inlined_at, function_name });
         Ok(())
     }
 

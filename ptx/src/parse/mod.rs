@@ -13,9 +13,11 @@ mod lexer;
 mod module;
 mod operand;
 mod scope;
+mod sections;
 mod variable;
 
 pub(crate) use lexer::{tokens, words};
+pub use sections::DebugSections;
 
 use crate::{Body, Error, Function, Module};
 

@@ -15,7 +15,7 @@ use std::sync::{Arc, Weak};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use rouge_device::memory::{self, Kind};
-use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable};
+use rouge_device::{Address, Kernel, Library, Platform, Result, Status, Variable, debugging};
 use rouge_ffi::Value;
 
 use super::module;
@@ -165,8 +165,12 @@ fn register_fatbin(wrapper: Array<u8>) -> Result<Value<Handle<Fatbin>>> {
     let retired = std::mem::take(&mut *RETIRED.lock());
     retired.into_iter().for_each(Fatbin::unload);
     let (library, hosts, managed) = Default::default();
-    let fatbin = Fatbin { wrapper, library, hosts, managed };
-    Ok(Value(Handle::new(&Arc::new(fatbin))))
+    let fatbin = Arc::new(Fatbin { wrapper, library, hosts, managed });
+    // Until gdb knows a kernel, it puts that kernel's breakpoints in the host's code.
+    if debugging::is_on() && image::file_size(wrapper) < debugging::LARGEST_EAGER {
+        _ = fatbin.library();
+    }
+    Ok(Value(Handle::new(&fatbin)))
 }
 
 fn unregister_fatbin(fatbin: Arc<Fatbin>) -> Result {

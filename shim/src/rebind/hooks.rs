@@ -81,6 +81,7 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 /// Rebinds the executable, whose constructors run last, and redirects any library that no hook saw.
 extern "C" fn on_load() {
     rouge_device::note_affinity_at_start();
+    rouge_device::debugging::start();
     for object in Object::all() {
         // SAFETY: this is a constructor. A preloaded library's runs before the executable's.
         unsafe {

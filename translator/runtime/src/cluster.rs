@@ -111,6 +111,10 @@ impl Cluster {
         self.members.get(self.current).map_or_else(Cursor::default, |it| it.seat.cursor())
     }
 
+    pub fn note_fault(&mut self) {
+        self.members.get_mut(self.current).into_iter().for_each(|it| it.seat.note_fault());
+    }
+
     fn windows(&mut self) -> Result<impl Iterator<Item = *mut u8> + Clone + use<>, Fault> {
         let (count, stride) = (self.members.len(), PEER_STRIDE as usize);
         let start = self.shared.reserve(LEAD + count * stride).map_err(no_memory)?;

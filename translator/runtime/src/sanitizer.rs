@@ -22,6 +22,9 @@ pub trait BlockSanitizer: Send {
     /// Called when the block stalls. Says whether it can never go on.
     fn is_deadlocked(&mut self, context: &Context, stall: Stall) -> bool;
 
+    /// Called when a thread has stopped the block. Its memory is as that left it.
+    fn note_fault(&mut self, _thread: u32) {}
+
     /// Called when its blocks have all run to their end.
     fn detach(self: Box<Self>);
 }

@@ -41,6 +41,11 @@ impl Seat {
         self.progress.memory.cursor
     }
 
+    pub fn note_fault(&mut self) {
+        let thread = self.cursor().thread;
+        self.progress.sanitizer.iter_mut().for_each(|tool| tool.note_fault(thread));
+    }
+
     /// Where each thread goes on, in a block that has yielded.
     pub fn resume_points(&self, layout: &Layout, threads: u32) -> &[u32] {
         let bytes = &self.state.bytes()[layout.resume_points as usize..][..4 * threads as usize];
@@ -53,8 +58,7 @@ impl Seat {
     ///
     /// # Safety
     /// As for [`Worker::run`](crate::Worker::run), and for `Worker::resume` if `resume` is set.
-    /// `shared` must be a
-    /// window with its slack.
+    /// `shared` must be a window with its slack.
     #[inline]
     pub unsafe fn enter(
         &mut self,

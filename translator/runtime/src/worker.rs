@@ -66,6 +66,11 @@ impl Worker {
         if self.is_clustered { self.cluster.cursor() } else { self.seat.cursor() }
     }
 
+    /// Tells the last block's tool that the thread at its cursor has failed.
+    pub fn note_fault(&mut self) {
+        if self.is_clustered { self.cluster.note_fault() } else { self.seat.note_fault() }
+    }
+
     #[inline]
     fn window(&mut self) -> Result<*mut u8, Fault> {
         let start = self.shared.reserve((SHARED_WINDOW + 2 * SHARED_SLACK) as usize);

@@ -187,7 +187,8 @@ fn note_code(
 }
 
 pub(in crate::kernel) fn translate(kernel: &Kernel) -> Result<Translation> {
-    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), tool())
+    let tool = tool().or(kernel.source.cast.map(|_| Tool::Debugger));
+    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), tool)
         .map_err(|error| Status::InvalidPtx.because(error))?;
     if is_math_exact() {
         translation.make_exact();

@@ -55,14 +55,14 @@ impl Compiler {
         translates: bool,
     ) -> Result<Arc<Variant>> {
         let Variants { made, failure, resources } = &kernel.variants;
-        let made = &mut made.lock()[usize::from(translates && self.tier != Tier::Interp)];
+        let made = &mut made.lock()[usize::from(translates && !self.interprets(kernel))];
         if let Some(variant) = made.iter().find(|it| it.block.is_none_or(|shape| shape == block)) {
             return Ok(variant.clone());
         }
         if let Some(error) = failure.get() {
             return Err(error.clone());
         }
-        let block = (self.tier != Tier::Interp && made.len() < SPECIALISED_SHAPES).then_some(block);
+        let block = (!self.interprets(kernel) && made.len() < SPECIALISED_SHAPES).then_some(block);
         let (variant, found) =
             isolate(|| self.make(kernel, block, translates)).map_err(|error| {
                 let error = error.status.because(format!("cannot run kernel `{kernel}`: {error}"));
@@ -81,10 +81,10 @@ impl Compiler {
     ) -> Result<(Arc<Variant>, Resources)> {
         // The cache is searched in this order. On a miss, the last one compiles.
         let backends: &[Backend] = match self.tier {
-            Tier::Interp => return self.interpret(kernel),
+            _ if self.interprets(kernel) => return self.interpret(kernel),
             Tier::Auto if !self.llvm.is_off() => &[Backend::Llvm, Backend::Cranelift],
-            Tier::Auto | Tier::Cranelift => &[Backend::Cranelift],
             Tier::Llvm => &[Backend::Llvm],
+            _ => &[Backend::Cranelift],
         };
         let [best, quickest] =
             [0, backends.len() - 1].map(|at| CodeSpec { backend: backends[at], block, translates });
@@ -103,6 +103,10 @@ impl Compiler {
         let hotness = can_improve.then(|| Hotness::towards(best, &artefact, heat()));
         let code = self.load(kernel, spec, &artefact)?;
         Ok((Variant::new(block, code, spec.executor(), hotness), artefact.resources))
+    }
+
+    fn interprets(&self, kernel: &Kernel) -> bool {
+        self.tier == Tier::Interp || kernel.source.cast.is_some()
     }
 
     fn interpret(&self, kernel: &Kernel) -> Result<(Arc<Variant>, Resources)> {

@@ -6,6 +6,7 @@ use rouge_ptx::{Operand, Type};
 
 use super::Result;
 use super::lowering::Lowering;
+use super::purpose::{Event, Purpose};
 use super::syntax::Syntax;
 
 impl Lowering<'_> {
@@ -46,9 +47,16 @@ impl Lowering<'_> {
         match syntax.opcode {
             "ret" => {
                 syntax.take("uni");
+                self.tell_return()?;
                 self.end(Terminator::Jump(self.frame().exit.into()));
             }
-            "exit" => self.end(Terminator::Exit),
+            "exit" => {
+                if self.purpose == Purpose::Debug {
+                    self.tell(Event::Exit, None);
+                }
+                self.end(Terminator::Exit);
+            }
+            "brkpt" if self.purpose == Purpose::Debug => self.tell(Event::Break, None),
             _ => self.fault(Status::Trap),
         }
         Ok(())

@@ -54,7 +54,7 @@ impl Coverage {
                     block = None;
                     continue;
                 }
-                Statement::Loc { at, inlined_at } => {
+                Statement::Loc { at, inlined_at, .. } => {
                     current = source(at);
                     pending = Vec::from_iter(
                         current.clone().into_iter().chain(inlined_at.and_then(source)),

@@ -37,6 +37,7 @@ mod program;
 mod purpose;
 mod special;
 mod stack;
+mod stepping;
 mod subroutine;
 mod syntax;
 mod tensor_copy;
@@ -49,7 +50,7 @@ mod warpgroup;
 pub use coverage::{Coverage, Point};
 pub use debug_info::{DebugInfo, Origin, SharedVariable};
 pub use program::{Program, Resources, Signature, Storage, TooLarge};
-pub use purpose::{Counted, Operation, Purpose};
+pub use purpose::{Counted, Event, Operation, Purpose, Watch, Watched, Watchlist};
 pub use translate::Kernel;
 
 /// The error is why an instruction cannot be translated. [`translate`] adds which one, and where.

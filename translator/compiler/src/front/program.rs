@@ -2,6 +2,8 @@
 //!
 //! Making a [`Program`] reads no function's body, so it costs next to nothing.
 
+use std::sync::Arc;
+
 use once_cell::race::OnceBox;
 use rouge_ir::abi::{CONST_WINDOW, MAX_THREADS, PARAM_WINDOW};
 use rouge_ptx::{Function, FunctionId, Module, Relocation, Space, Symbol, VariableId};
@@ -9,10 +11,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::callee::{Prototype, address_taken};
+use super::coverage::Coverage;
+use super::purpose::Watchlist;
 
 /// Function pointers are multiples of this, because C++ tags pointers to members in their low bit.
 const FUNCTION_ALIGN: u64 = 16;
-use super::coverage::Coverage;
 
 /// A module, with a place for each of its variables.
 #[derive(Debug)]
@@ -21,6 +24,7 @@ pub struct Program {
     storage: Vec<Storage>,
     const_size: u32,
     coverage: Option<Coverage>,
+    watchlist: Option<Arc<Watchlist>>,
     address_taken: OnceBox<FxHashMap<Prototype, Vec<FunctionId>>>,
 }
 
@@ -89,6 +93,7 @@ impl Program {
             storage,
             const_size: end as u32,
             coverage: None,
+            watchlist: None,
             address_taken: OnceBox::new(),
         })
     }
@@ -96,6 +101,15 @@ impl Program {
     /// The same, with kernels that record where they have been.
     pub fn with_coverage(self) -> Program {
         Program { coverage: Some(Coverage::of(&self.module)), ..self }
+    }
+
+    /// The same, with what its kernels tell a debugger.
+    pub fn with_watchlist(self, watchlist: Option<Arc<Watchlist>>) -> Program {
+        Program { watchlist, ..self }
+    }
+
+    pub fn watchlist(&self) -> Option<&Watchlist> {
+        self.watchlist.as_deref()
     }
 
     pub fn coverage(&self) -> Option<&Coverage> {

@@ -122,7 +122,9 @@ impl<'a> Lowering<'a> {
     fn body(&mut self) -> Result<(), Error> {
         let &Frame { function, body, entry, exit, .. } = self.frame();
         self.b.block = entry;
-        for statement in &body.statements {
+        self.tell_entry();
+        for (index, statement) in body.statements.iter().enumerate() {
+            self.tell_step(index);
             match statement {
                 Statement::Label(label) => {
                     let block = self.label(*label);
@@ -134,6 +136,7 @@ impl<'a> Lowering<'a> {
                 Statement::Loc { .. } => {}
             }
         }
+        self.tell_return().map_err(|reason| function.error_at(function.position, reason))?;
         self.b.jump(exit, &[]);
         Ok(())
     }
@@ -177,6 +180,7 @@ impl<'a> Lowering<'a> {
                 self.guard = None;
             }
         }
+        self.tell_results(instruction);
         self.room()?;
         syntax.finish()
     }

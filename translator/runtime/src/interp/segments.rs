@@ -31,6 +31,7 @@ impl Interpreter {
             capacity: MAX_THREADS,
             polls: !cutter.polling_loops.is_empty(),
             stack: cutter.insts().any(|inst| inst.op == Op::Special(Special::StackBase)),
+            has_probes: cutter.insts().any(|inst| matches!(inst.op, Op::Probe(_))),
             routines: func.routines.values().cloned().collect(),
             ..Layout::default()
         };

@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use cranelift_entity::EntityRef;
-use rouge_ir::abi::{Row, Status, WARP};
+use rouge_ir::abi::{Row, Spacing, Status, WARP};
 use rouge_ir::intrinsic::Effects;
 use rouge_ir::{Op, Routine, Special, eval};
 use smallvec::SmallVec;
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::Step;
 use super::warp::Warp;
 use crate::block::Block;
-use crate::lanes;
+use crate::{Strand, lanes};
 
 impl Warp<'_, '_> {
     pub fn step(&mut self, step: &Step, mask: u32) -> Result<(), Status> {
@@ -20,6 +20,7 @@ impl Warp<'_, '_> {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => return self.access(step, mask),
             Op::Fence => fence(Ordering::SeqCst),
             Op::BlockFence => {}
+            Op::Probe(probe) => self.probe(probe.site, step, mask),
             // A lane at a time, so that the cursor names the one that faults.
             Op::Effect(routine) if self.effects(routine) == Effects::Communicates => {
                 for lane in lanes(mask) {
@@ -48,6 +49,18 @@ impl Warp<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// It has one operand at most.
+    fn probe(&mut self, site: u32, step: &Step, mask: u32) {
+        let (mut row, first) = ([0; _], self.first as u32);
+        step.args.iter().for_each(|&it| row[..WARP as usize].copy_from_slice(&self.registers[it]));
+        self.block.memory().note(first + mask.trailing_zeros(), None);
+        let strand = Strand { first, mask: mask.into(), spacing: Spacing::EACH_LANE, rows: &[row] };
+        if let Some(tool) = &mut self.block.progress.sanitizer {
+            // SAFETY: the caller of `Warp::new` vouches for the addresses.
+            unsafe { tool.probe(&self.block.context, site, &strand) };
+        }
     }
 
     fn compute(&self, step: &Step, lane: usize, args: &[u64]) -> u64 {
