@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rouge_test_support::has_program;
-use rouge_tests::{Output, Program, Rouge, Run, has_llvm, root};
+use rouge_tests::{Output, Program, Rouge, Run, has_llvm, install, root};
 use serde_json::{Value, json};
 
 /// Each kind, and the cases that have a bug of it.
@@ -121,14 +121,19 @@ fn the_repaired_twins_have_no_finding() {
 }
 
 #[test]
-fn hoppers_asynchronous_work_must_be_waited_for() {
+fn hoppers_asynchronous_work_and_clusters_are_followed() {
     let flags = ["-gencode=arch=compute_90a,code=compute_90a", "-lineinfo"];
     let (program, rouge) =
         (Program::at("tests/programs/check/hopper.cu").flags(flags).build(), Rouge::new());
     let run =
         |twin| rouge.cli(["check", "--json", "--"]).arg(&program).args(["all", twin]).finishes();
-    let expected = ["no_bulk_wait", "early_accumulator"]
-        .map(|case| ("missing-wait".into(), marked_lines()[case].clone()));
+    let cases = [
+        ("missing-wait", "no_bulk_wait"),
+        ("missing-wait", "early_accumulator"),
+        ("race", "no_cluster_sync"),
+        ("uninitialized", "unset_by_peer"),
+    ];
+    let expected = cases.map(|(kind, case)| (kind.into(), marked_lines()[case].clone()));
     assert_eq!((errors(&run("bug")), errors(&run("fixed"))), (expected.into(), [].into()));
 }
 
@@ -391,6 +396,29 @@ fn ctest_runs_it_as_a_memory_checker() {
     let report =
         fs::read_to_string(rouge.home().join("Testing/Temporary/MemoryChecker.1.log")).unwrap();
     assert!(report.contains("error[out-of-bounds]"), "{report}");
+}
+
+#[test]
+fn cmake_launches_each_test_through_it() {
+    let (rouge, tools) = (Rouge::new(), install("cmake").join("bin"));
+    let project = format!(
+        "cmake_minimum_required(VERSION 3.29)\nproject(p NONE)\nenable_testing()\n\
+         add_executable(bugs IMPORTED)\nset_target_properties(bugs PROPERTIES IMPORTED_LOCATION {:?})\n\
+         add_test(NAME bad COMMAND bugs no_event bug)\nadd_test(NAME good COMMAND bugs no_event fixed)\n",
+        bugs()
+    );
+    rouge.file("CMakeLists.txt", project);
+    let launcher =
+        format!("-DCMAKE_TEST_LAUNCHER={};check;--", rouge.cli(["check"]).get_program().display());
+    rouge.command(tools.join("cmake")).args([".", &launcher]).current_dir(rouge.home()).succeeds();
+    let output = rouge
+        .command(tools.join("ctest"))
+        .arg("--output-on-failure")
+        .current_dir(rouge.home())
+        .finishes();
+    for expected in ["1 tests failed out of 2", "data race between streams"] {
+        assert!(output.stdout.contains(expected), "{output:?}");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rouge_test_support::has_program;
 use rouge_tests::{Program, Rouge, Run, has_llvm, root};
 
 const SOURCE: &str = "tests/programs/kernels/covered.cu";
@@ -26,5 +27,19 @@ fn it_merges_processes_and_lists_what_never_ran() {
             assert!(expected.is_none_or(|it| own[0].contains(&it)), "{tier}, {number}: {report}");
         }
         assert!(own[0].contains("BRF:10\nBRH:8\n"), "{tier}: {report}");
+        if has_program("genhtml") {
+            let mut genhtml = rouge.command("genhtml");
+            genhtml.args([
+                "--branch-coverage",
+                "--ignore-errors",
+                "source",
+                "-o",
+                "html",
+                "out.info",
+            ]);
+            assert!(
+                genhtml.current_dir(rouge.home()).succeeds().stdout.contains("(8 of 10 branches)")
+            );
+        }
     }
 }

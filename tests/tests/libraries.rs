@@ -210,7 +210,11 @@ fn a_bad_operand_is_an_error_with_one_message() {
 fn rouge_check_knows_what_a_call_reads_and_writes() {
     let rouge = Rouge::new();
     rouge.cli(["check"]).arg(linked()).succeeds();
-    for (mistake, finding) in [("unwritten", "nothing has written"), ("overrun", "must span")] {
+    for (mistake, finding) in [
+        ("unwritten", "nothing has written"),
+        ("overrun", "must span"),
+        ("unordered", "between streams"),
+    ] {
         let output = rouge.cli(["check"]).arg(linked()).arg(mistake).finishes();
         assert!(!output.status.success(), "{output:?}");
         assert!(

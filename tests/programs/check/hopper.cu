@@ -1,6 +1,8 @@
 // Planted bugs that need sm_90a.
 #include "twins.h"
 
+#include <cooperative_groups.h>
+
 __device__ unsigned offset_of(void *shared) { return __cvta_generic_to_shared(shared); }
 
 template <bool bug> __global__ void bulk(const int *in, int *out) {
@@ -40,3 +42,27 @@ template <bool bug> __global__ void multiply(float *out, int rounds) {
     out[threadIdx.x] = d[0] + d[3]; //! early_accumulator
 }
 CASE(early_accumulator) { TWIN(multiply)<<<1, 128>>>(blank<float>(128), 5); }
+
+template <bool bug> __global__ void __cluster_dims__(2, 1, 1) neighbours(int *out) {
+    __shared__ int tile[64];
+    auto cluster = cooperative_groups::this_cluster();
+    int *other = cluster.map_shared_rank(tile, cluster.block_rank() ^ 1);
+    tile[threadIdx.x] = 0;
+    cluster.sync();
+    tile[threadIdx.x] = blockIdx.x + 1; //! no_cluster_sync
+    bug ? __syncthreads() : cluster.sync();
+    out[64 * blockIdx.x + threadIdx.x] = other[63 - threadIdx.x]; //! no_cluster_sync
+    cluster.sync();
+}
+CASE(no_cluster_sync) { TWIN(neighbours)<<<6, 64>>>(blank(6 * 64)); }
+
+template <bool bug> __global__ void __cluster_dims__(2, 1, 1) one_sided(int *out) {
+    __shared__ int value;
+    auto cluster = cooperative_groups::this_cluster();
+    cluster.sync();
+    if (!bug || cluster.block_rank() == 0)
+        *cluster.map_shared_rank(&value, cluster.block_rank() ^ 1) = 1;
+    cluster.sync();
+    out[blockIdx.x] = value + 1; //! unset_by_peer
+}
+CASE(unset_by_peer) { TWIN(one_sided)<<<4, 1>>>(blank(4)); }

@@ -86,6 +86,7 @@ int mistake(const std::string &kind) {
     std::vector<float> on_host(N * N, 1);
     if (kind == "unwritten") return square(a, c);
     fill<<<N, N, 0, stream>>>(a, 1);
+    if (kind == "unordered") return cublasSetStream(blas, cudaStreamPerThread) || square(a, c);
     if (kind == "host") return square(a, on_host.data());
     if (kind == "overrun") return square(a, c + N);
     if (kind == "alpha") return cublasSscal(blas, N, a, c, 1);

@@ -11,6 +11,7 @@ use crate::history::History;
 use crate::livelock::LivelockDetector;
 use crate::metadata::{Event, Root, Scope};
 use crate::shadow::Record;
+use crate::window::Clusters;
 use crate::{AllocationMap, Finding, Kind, Metadata, Region};
 
 /// How far from an allocation a pointer to it may lie, as one for indices that start at 1 does.
@@ -47,6 +48,7 @@ pub(crate) struct LaunchState {
     pub metadata: Metadata,
     pub observer: Box<dyn Observer>,
     pub history: History,
+    pub clusters: Clusters,
     pub livelock: LivelockDetector,
     /// Whether any strong access is only so within its block.
     pub has_block_scope: bool,
@@ -96,6 +98,7 @@ impl LaunchState {
             is_watched: observer.has_company(),
             observer,
             history,
+            clusters: Clusters::default(),
             livelock,
             has_block_scope,
             written_through,

@@ -21,6 +21,7 @@ pub mod pass;
 mod pool;
 mod release_set;
 mod shadow;
+mod window;
 
 pub use allocation_map::{AllocationMap, Label, Region};
 pub use finding::{Finding, Kind, Memory, Step};

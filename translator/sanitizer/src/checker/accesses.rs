@@ -14,7 +14,7 @@ use super::state::BlockChecker;
 use super::strand::{Bounds, Piece, bounds, pieces};
 use super::view::{BlockView, Reported};
 use crate::Kind;
-use crate::metadata::{Extra, MemoryAccess, Metadata};
+use crate::metadata::{Extra, MemoryAccess, Metadata, Scope};
 use crate::shadow::Written;
 
 impl BlockChecker {
@@ -33,6 +33,9 @@ impl BlockChecker {
         if access.strong.is_some() && access.reads() {
             self.polling.note_poll(call);
         }
+        if view.has_peers() && mask != 0 && self.meets_peers(&call, mask) {
+            return;
+        }
         if access.extra == Extra::Size {
             for lane in lanes(mask) {
                 let access =
@@ -42,6 +45,27 @@ impl BlockChecker {
         } else {
             self.check(&call, mask);
         }
+    }
+
+    /// Whether an access is part of the cluster's barrier. A write there is an arrival.
+    fn meets_peers(&mut self, call: &ProbeCall, mask: u64) -> bool {
+        let (history, lane) = (&call.view.launch.history, mask.trailing_zeros());
+        let is_barrier = call.view.is_cluster_barrier(call.place(call.strand.operand(lane), lane));
+        if is_barrier && call.access.writes() && call.view.launch.metadata.checks.race {
+            for (warp, lanes) in call.strand.warps() {
+                let phases = &mut self.odd_phases[warp as usize];
+                *phases ^= lanes;
+                // It speaks for the warp's lanes that have exited too.
+                self.clock.release(history, warp, u32::MAX, Scope::Device);
+                self.clock.release_to(
+                    history,
+                    warp,
+                    lanes,
+                    call.view.barrier_var(*phases & lanes != 0),
+                );
+            }
+        }
+        is_barrier
     }
 
     /// Takes some lanes together if they are all in one region, as they mostly are.
@@ -77,9 +101,7 @@ impl BlockChecker {
                 self.set_safe_range(call, range, bounds.lowest.wrapping_sub(offset));
             }
         } else if is_alone {
-            if !call.view.is_cluster_barrier(place) {
-                self.report_invalid(call, lane, place, nearest);
-            }
+            self.report_invalid(call, lane, place, nearest);
         } else {
             lanes(mask).for_each(|lane| self.check(call, 1 << lane));
         }
@@ -94,9 +116,7 @@ impl BlockChecker {
         let BlockChecker { targets, clock, copies, traces, reported, .. } = self;
         let Some(target) = &targets[site as usize] else { return };
         let Range { start, mut end } = target.region.range;
-        if let Some(written) = &target.region.written
-            && !(target.is_shared && view.has_peers())
-        {
+        if let Some(written) = &target.region.written {
             end = start + written.prefix();
             if end < address + bounds.span(access.size) {
                 check_written(call, lanes, target, written, reported);
@@ -108,7 +128,7 @@ impl BlockChecker {
         } else {
             checks.race && traces[site as usize].note(call, lanes, &target.region)
         };
-        if checks.race && is_recorded(target, access) && !view.has_peers() {
+        if checks.race && is_recorded(target, access, view) {
             if clock.is_running() {
                 races::check(call, lanes, target, clock, reported);
             }
@@ -166,10 +186,23 @@ impl BlockChecker {
 
     /// Acquires from the sync variable of each word that the lanes have just read.
     pub(super) fn acquire(&mut self, view: BlockView, space: Space, size: u32, strand: &Strand) {
-        sync_vars(view, space, size, strand, strand.mask, |warp, lanes, sync_var| {
-            if let SyncVar::Shared(word) = sync_var {
-                self.copies.observe(4 * word);
+        let lane = strand.mask.trailing_zeros();
+        if view.has_peers()
+            && view.is_cluster_barrier(view.place(space, strand.operand(lane), strand.first + lane))
+        {
+            for (warp, lanes) in strand.warps() {
+                let is_odd = self.odd_phases[warp as usize] & lanes != 0;
+                self.clock.acquire_from(
+                    &view.launch.history,
+                    warp,
+                    lanes,
+                    view.barrier_var(is_odd),
+                );
             }
+            return;
+        }
+        sync_vars(view, space, size, strand, strand.mask, |warp, lanes, sync_var| {
+            self.copies.observe(sync_var);
             self.clock.acquire_from(&view.launch.history, warp, lanes, sync_var)
         });
     }
@@ -240,9 +273,9 @@ fn report_unwritten(
 
 /// Whether an access could be one side of a race.
 #[inline]
-fn is_recorded(target: &Target, access: &MemoryAccess) -> bool {
+fn is_recorded(target: &Target, access: &MemoryAccess, view: BlockView) -> bool {
     // A write to global memory that was not foreseen is recorded all the same.
-    access.may_race(target.is_shared)
+    access.may_race(target.is_shared && !view.has_peers())
         && (target.is_contended || access.writes() && !target.is_shared)
 }
 
@@ -257,14 +290,12 @@ fn sync_vars(
 ) {
     for piece in pieces(strand, mask, 0) {
         let thread = strand.first + piece.lane;
-        let (sync_var, address): (fn(u64) -> SyncVar, _) =
-            match view.place(space, piece.address, thread) {
-                Place::Global(address) => (SyncVar::Global, address),
-                Place::Shared(offset) => (SyncVar::Shared, offset),
-                Place::Local(_) | Place::Param => continue,
-            };
         let lanes = u32::MAX >> (WARP - piece.count) << (thread % WARP);
-        let words = (address / 4..).take(size.div_ceil(4) as usize);
-        words.for_each(|word| call(thread / WARP, lanes, sync_var(word)));
+        let words = (0..size)
+            .step_by(4)
+            .map(|at| view.place(space, piece.address.wrapping_add(at.into()), thread));
+        words
+            .filter_map(|place| view.sync_var(place))
+            .for_each(|it| call(thread / WARP, lanes, it));
     }
 }

@@ -6,10 +6,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rouge_ir::abi::MAX_THREADS;
+use rouge_ir::abi::{MAX_THREADS, SHARED_WINDOW};
 use rustc_hash::FxHashMap;
 
 use super::call::{Lanes, ProbeCall};
+use super::clock::SyncVar;
 use super::places::Target;
 use super::view::Reported;
 use crate::Kind;
@@ -24,7 +25,7 @@ pub(super) struct Copies {
     /// Each thread's copies, oldest first, with the numbers of their groups.
     threads: Vec<Queue>,
     /// The copies that each mbarrier stands for, with their threads.
-    signalled: FxHashMap<u64, Vec<(u32, Words)>>,
+    signalled: FxHashMap<SyncVar, Vec<(u32, Words)>>,
 }
 
 #[derive(Default)]
@@ -53,12 +54,20 @@ impl Copies {
         for lane in rouge_runtime::lanes(lanes.mask).map(|lane| lane as u32) {
             let (address, thread) =
                 (strand.operand(lane).wrapping_sub(lanes.origin), strand.first + lane);
-            let words = address as usize / 4..(address as usize + access.size as usize).div_ceil(4);
+            // A copy to another block is not followed.
+            let offset = address.wrapping_sub(view.own_window()) as usize;
+            if offset >= SHARED_WINDOW as usize {
+                continue;
+            }
+            let words = offset / 4..(offset + access.size as usize).div_ceil(4);
             self.pending.resize(self.pending.len().max(words.end), 0);
             let queue = &mut self.threads[thread as usize];
-            if access.is_async && access.strong.is_some() {
+            if access.is_async
+                && access.strong.is_some()
+                && let Some(barrier) = view.sync_var(target.place(address))
+            {
                 let copies = queue.copies.drain(..).map(|(_, words)| (thread, words));
-                self.signalled.entry(address).or_default().extend(copies);
+                self.signalled.entry(barrier).or_default().extend(copies);
             } else if access.is_async && access.writes() {
                 self.pending[words.clone()].fill((site + 1).saturating_mul(MAX_THREADS) | thread);
                 queue.copies.push_back((queue.committed, words));
@@ -69,7 +78,11 @@ impl Copies {
                     let summary = "use of shared memory before the wait for its copy".into();
                     let steps =
                         vec![call.step(lane), view.step(start, issuer, "asynchronous copy")];
-                    (summary, steps, vec![target.describe(address.max(4 * word as u64))])
+                    (
+                        summary,
+                        steps,
+                        vec![target.describe(address.max(view.own_window() + 4 * word as u64))],
+                    )
                 });
             }
         }
@@ -90,9 +103,9 @@ impl Copies {
         done.for_each(|words| pending[words].fill(0));
     }
 
-    /// A thread has read the word at an offset, which may be an mbarrier.
-    pub fn observe(&mut self, offset: u64) {
-        let done = self.signalled.remove(&offset).into_iter().flatten();
+    /// A thread has read a word, which may be an mbarrier.
+    pub fn observe(&mut self, word: SyncVar) {
+        let done = self.signalled.remove(&word).into_iter().flatten();
         done.for_each(|(_, words)| self.pending[words].fill(0));
     }
 }

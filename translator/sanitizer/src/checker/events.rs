@@ -25,10 +25,7 @@ impl BlockChecker {
             .per_block_sites
             .iter()
             .for_each(|&site| state.safe_ranges[site as usize] = SafeRange::default());
-        state.shared.iter().flat_map(|region| &region.written).for_each(|written| written.clear());
-        if context.ctaid == [0; 3] && (BlockView { launch, context }).has_peers() {
-            launch.observer.warn("in clusters, races and unwritten shared memory go unseen");
-        }
+        state.renew_shared(BlockView { launch, context });
         if launch.metadata.has_copies {
             state.copies.start(threads);
         }
@@ -96,6 +93,10 @@ impl BlockChecker {
         let (history, races) = (&view.launch.history, view.launch.metadata.checks.race);
         let LaneGroup { warp, lanes, .. } = group;
         match event {
+            // Its scope may be the cluster, which is not told from the block.
+            Event::Release(_) if view.has_peers() => {
+                clock.release(history, warp, lanes, Scope::Device)
+            }
             Event::Release(scope) => clock.release(history, warp, lanes, scope),
             Event::Arrive { aligned } => sync.arrive(view, reported, group, aligned),
             Event::Pass => {

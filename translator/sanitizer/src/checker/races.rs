@@ -10,7 +10,7 @@ use std::time::Duration;
 use rouge_ir::abi::WARP;
 
 use super::call::{Lanes, ProbeCall};
-use super::clock::{Clock, Horizon, SyncVar};
+use super::clock::{Clock, Horizon};
 use super::places::Target;
 use super::strand::Piece;
 use super::view::Reported;
@@ -32,7 +32,7 @@ pub(super) fn check(
 ) {
     let ProbeCall { view, site, access, strand } = call;
     let (epoch, records, history) = (clock.epoch(), &target.region.records, &view.launch.history);
-    let mut horizon = clock.horizon(history, target.is_shared);
+    let mut horizon = clock.horizon(history, target.is_shared && !view.has_peers());
     let floor = horizon.floor.epoch();
     // Open the access's own planes first, or its lanes would not see each other.
     let destination = match (access.action, access.strong) {
@@ -250,14 +250,13 @@ impl<'a> RaceChecker<'a> {
         let Some(owner) = self.clock.owner(history, old) else { return };
         let (is_own, thread) = (owner == view.context.ctaid, touch.record.thread());
         let address = self.records.address_of(touch.word);
-        let word =
-            if self.target.is_shared { SyncVar::Shared } else { SyncVar::Global }(address / 4);
+        let word = view.sync_var(self.target.place(address));
         let is_strong_write = earlier.strong.is_some() && earlier.writes();
-        if is_own && access.strong.and(earlier.strong).is_some()
+        if (is_own || view.has_peers()) && access.strong.and(earlier.strong).is_some()
             || self.clock.follows(history, thread, owner, old)
             || is_strong_write
                 && access.strong.is_none()
-                && self.clock.has_observed(history, thread, word)
+                && word.is_some_and(|word| self.clock.has_observed(history, thread, word))
             || earlier.action == Action::Write && self.rewrites(old, touch, is_own)
         {
             return;
@@ -297,7 +296,7 @@ impl<'a> RaceChecker<'a> {
                 && strand.operand(other) as u32 == strand.operand(lane) as u32
         });
         let window = match self.target.is_shared {
-            true => view.context.shared as u64,
+            true => view.context.shared as u64 - view.own_window(),
             false => view.launch.observer.bias(touch.address),
         };
         let agrees = |byte: usize| {

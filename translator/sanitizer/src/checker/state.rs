@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rouge_ir::Space;
-use rouge_ir::abi::{Context, RESERVED_AREAS, SCRATCH_WORD, SafeRange};
+use rouge_ir::abi::{Context, MAX_THREADS, PEER_STRIDE, SHARED_SLACK, SafeRange, WARP};
 use rustc_hash::FxHashSet;
 
 use super::clock::Clock;
@@ -13,8 +13,9 @@ use super::places::{Place, Target};
 use super::sync::SyncChecker;
 use super::tracing::Trace;
 use super::view::{BlockView, Reported};
+use crate::Use;
 use crate::launch::LaunchState;
-use crate::{Label, Region, Use};
+use crate::window::Window;
 
 /// It stays with a block that has yielded, and otherwise serves any block of its launch.
 pub(crate) struct BlockChecker {
@@ -23,11 +24,10 @@ pub(crate) struct BlockChecker {
     pub(super) per_block_sites: Vec<u32>,
     /// The region that each site used last.
     pub(super) targets: Vec<Option<Target>>,
-    /// The shared variables. Their addresses are offsets in the window.
-    pub(super) shared: Vec<Arc<Region>>,
-    /// The part of the window that CUDA's headers keep for themselves.
-    pub(super) reserved: Arc<Region>,
+    pub(super) shared: Arc<[Window]>,
     pub(super) clock: Clock,
+    /// Each warp's lanes that have arrived at the cluster's barrier an odd number of times.
+    pub(super) odd_phases: [u32; (MAX_THREADS / WARP) as usize],
     pub(super) copies: Copies,
     /// What each site has used of global memory, in all the blocks so far.
     pub(super) traces: Vec<Trace>,
@@ -49,16 +49,6 @@ pub(super) struct PollState {
 impl BlockChecker {
     pub fn new(launch: &LaunchState, context: &Context) -> BlockChecker {
         let metadata = &launch.metadata;
-        let region = |what, name, start: u32, end: u32| {
-            Region::new(start.into()..end.into(), Label { what, name })
-        };
-        let named = metadata.shared.iter().map(|it| {
-            region("shared variable", Some(it.name.clone()), it.range.start, it.range.end)
-        });
-        let (start, size) = (metadata.dynamic_shared, context.dynamic_shared_size);
-        let dynamic = region("dynamic shared memory", None, start, start + size);
-        let blank =
-            |it: Region| Arc::new(if metadata.checks.uninit { it.uninitialized() } else { it });
         let may_be_shared = |&site: &u32| match metadata.access(site).map(|access| access.space) {
             Some(Space::Shared) => metadata.checks.uninit,
             space => space == Some(Space::Generic),
@@ -67,15 +57,25 @@ impl BlockChecker {
             safe_ranges: vec![SafeRange::default(); metadata.sites.len()],
             per_block_sites: (0..metadata.sites.len() as u32).filter(may_be_shared).collect(),
             targets: vec![None; metadata.sites.len()],
-            shared: named.chain([dynamic]).map(blank).collect(),
-            reserved: region("reserved shared memory", None, RESERVED_AREAS[0], SCRATCH_WORD)
-                .into(),
+            shared: [Window::new(metadata, context, 0)].into(),
             clock: Clock::default(),
+            odd_phases: [0; _],
             copies: Copies::default(),
             traces: metadata.sites.iter().map(|_| Trace::default()).collect(),
             sync: SyncChecker::default(),
             polling: PollState::default(),
             reported: Reported::default(),
+        }
+    }
+
+    /// Gives a new block shared memory that nothing has used.
+    pub(super) fn renew_shared(&mut self, view: BlockView) {
+        if view.has_peers() {
+            self.shared = view.launch.clusters.join(&view.launch.metadata, view.context);
+            self.targets.fill(None);
+            self.odd_phases.fill(0);
+        } else {
+            self.shared[0].variables.iter().flat_map(|it| &it.written).for_each(|it| it.clear());
         }
     }
 
@@ -91,16 +91,18 @@ impl BlockChecker {
                 let is_contended = view.launch.may_write(&region);
                 Some(Target { region, is_shared: false, is_contended })
             }
-            Place::Shared(offset) if self.reserved.holds(offset, 1) => {
-                Some(Target { region: self.reserved.clone(), is_shared: true, is_contended: false })
-            }
             Place::Shared(offset) => {
                 let offset = (offset as i64).max(0) as u64;
-                let region = self.shared.iter().min_by_key(|it| {
-                    // An empty one is the dynamic part, which the kernel may never have named.
-                    it.distance_to(offset) << u32::from(it.size() == 0)
-                })?;
-                Some(Target { region: region.clone(), is_shared: true, is_contended: true })
+                let rank = (offset + u64::from(SHARED_SLACK)) / u64::from(PEER_STRIDE);
+                let Window { variables, reserved } =
+                    &self.shared[(rank as usize).min(self.shared.len() - 1)];
+                let is_contended = !reserved.holds(offset, 1);
+                // An empty one is the dynamic part, which the kernel may never have named.
+                let nearest = variables
+                    .iter()
+                    .min_by_key(|it| it.distance_to(offset) << u32::from(it.size() == 0));
+                let region = if is_contended { nearest? } else { reserved }.clone();
+                Some(Target { region, is_shared: true, is_contended })
             }
             Place::Local(_) | Place::Param => None,
         }
