@@ -1,7 +1,8 @@
-"""Times the kernels under `rouge check`, as multiples of their time on Cranelift without it."""
+"""Times the kernels under `rouge check` and `profile --gpu`, as multiples of their time on Cranelift without it."""
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -28,15 +29,17 @@ def main() -> None:
     check = [str(options.build / "rouge"), "check", "--checks"]
     plain = measure([], arguments)
     checked = [measure([*check, choice, "--"], arguments) for choice in CHOICES]
+    profile = [str(options.build / "rouge"), "profile", "--gpu", "-o", os.devnull, "--"]
 
     columns = [(run, "ms") for run in checked] + [(checked[-1], "private_mb")]
+    columns.append((measure(profile, arguments), "ms"))
     rows = {
         name: [run[name][key] / result[key] for run, key in columns]
         for name, result in plain.items()
     }
     rows["geometric mean"] = [geometric_mean(column) for column in zip(*rows.values(), strict=True)]
-    print("| Kernel | `memory` | `memory,uninit` | All | Memory use, with all |")
-    print("|---|--:|--:|--:|--:|")
+    print("| Kernel | `memory` | `memory,uninit` | All | Memory use, with all | `profile --gpu` |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name, ratios in rows.items():
         print(f"| {name} |", " | ".join(f"{ratio:.1f}" for ratio in ratios), "|")
 

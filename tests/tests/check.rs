@@ -26,7 +26,7 @@ const PLANTED: [(&str, &str); 9] = [
          different_values in_place reset_and_atomic narrow_atomic narrow_fence relaxed_flag \
          two_locks no_grid_sync named_barrier before_the_wait early_reset stale_guess simultaneous \
          no_event early_record overlapping_halves default_stream no_query no_edge before_allocation \
-         managed_result refilled_buffer",
+         managed_result refilled_buffer over_itself",
     ),
     ("missing-wait", "no_wait wrong_depth no_barrier_wait"),
     ("barrier", "skipped_barrier barrier_in_branch different_barriers"),
@@ -116,7 +116,7 @@ fn one_run_finds_each_planted_bug_at_its_lines_and_nothing_else() {
 fn the_repaired_twins_have_no_finding() {
     let (_rouge, mut command) = check(&[], &["all", "fixed"]);
     let output = command.env("ROUGE_THREADS", "4").succeeds();
-    assert_eq!(output.stderr, "rouge: no errors in 59 kernels\n");
+    assert_eq!(output.stderr, "rouge: no errors in 60 kernels\n");
     assert!(output.stdout.lines().all(|line| line.ends_with("cudaSuccess")), "{}", output.stdout);
 }
 

@@ -195,3 +195,13 @@ __global__ void bump(int *cells, int apart) {
     cells[blockIdx.x * apart] += 1; //! simultaneous
 }
 CASE(simultaneous) { bump<<<2, 1>>>(zeros(1 << 21), !bug); }
+
+template <bool bug> __global__ void spread(int *out, int leader) {
+    __shared__ int values[32];
+    values[threadIdx.x] = threadIdx.x;
+    __syncwarp();
+    values[threadIdx.x] = values[leader] + bug; //! over_itself
+    __syncwarp();
+    out[threadIdx.x] = values[31 - threadIdx.x];
+}
+CASE(over_itself) { TWIN(spread)<<<1, 32>>>(blank(32), 0); }

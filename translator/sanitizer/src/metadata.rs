@@ -131,6 +131,8 @@ pub(crate) struct MemoryAccess {
     pub is_factor: bool,
     /// Whether it is part of an asynchronous copy.
     pub is_async: bool,
+    /// Whether its values are followed by a flag, for lanes that only store a word over itself.
+    pub may_be_idle: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -182,6 +184,7 @@ impl MemoryAccess {
             is_copied: false,
             is_factor: false,
             is_async: false,
+            may_be_idle: false,
         }
     }
 

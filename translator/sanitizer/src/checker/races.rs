@@ -31,6 +31,18 @@ pub(super) fn check(
     reported: &mut Reported,
 ) {
     let ProbeCall { view, site, access, strand } = call;
+    let lanes = match access.extra {
+        Extra::Values(bytes) if access.may_be_idle => {
+            let is_busy =
+                |&lane: &usize| strand.extra(access.size / u32::from(bytes), 4, lane as u32) == 0;
+            lanes.only(
+                rouge_runtime::lanes(lanes.mask)
+                    .filter(is_busy)
+                    .fold(0, |set, lane| set | 1 << lane),
+            )
+        }
+        _ => lanes,
+    };
     let (epoch, records, history) = (clock.epoch(), &target.region.records, &view.launch.history);
     let mut horizon = clock.horizon(history, target.is_shared && !view.has_peers());
     let floor = horizon.floor.epoch();

@@ -3,8 +3,8 @@
 use rouge_ir::abi::{SCRATCH_WORD, WARP};
 use rouge_ir::intrinsic::{self, Extent, Footprint, Intrinsic};
 use rouge_ir::{
-    Access, Atomic, Binary, Builder, Function, InstData, Op, Order, Scalar, Space, Special, Value,
-    Values,
+    Access, Atomic, Binary, Builder, Cond, Function, InstData, Op, Order, Scalar, Space, Special,
+    Value, Values,
 };
 
 use super::uses::ValueUses;
@@ -85,14 +85,44 @@ fn direct(b: &mut Builder, inst: &InstData, access: Access, uses: &ValueUses) ->
         Op::Store(_) => {
             let Found { access: whole, address, .. } =
                 elements(Action::Write, 0, inst.args.len() - 1);
-            let access = MemoryAccess { extra: Extra::Values(access.bytes), ..whole };
-            vec![Found { access, address, extra: inst.args[1..].into() }]
+            let is_idle = is_stored_over_itself(b, inst, access, address);
+            let access = MemoryAccess {
+                extra: Extra::Values(access.bytes),
+                may_be_idle: is_idle.is_some(),
+                ..whole
+            };
+            vec![Found {
+                access,
+                address,
+                extra: inst.args[1..].iter().copied().chain(is_idle).collect(),
+            }]
         }
         Op::Atomic(Atomic::Exchange, _) if !uses.is_used(inst.results[0]) => {
             vec![elements(Action::Write, 0, 1)]
         }
         _ => vec![elements(Action::Update, 0, 1)],
     }
+}
+
+/// If a store to shared memory copies what its thread has just loaded from there, whether that goes back
+/// to where it came from. Kokkos's reductions have one lane do so, while the others read.
+fn is_stored_over_itself(
+    b: &mut Builder,
+    store: &InstData,
+    access: Access,
+    address: Value,
+) -> Option<Value> {
+    let load = b.func.inst_of(store.args[1]).filter(|it| it.results[..] == store.args[1..])?;
+    let Op::Load(loaded) = load.op else { return None };
+    let last_effect = b.func[b.block].insts.iter().map(|&inst| &b.func[inst]).rfind(|it| {
+        it.results == load.results || matches!(it.op, Op::Sync | Op::Warp(_) | Op::Barrier(_))
+    });
+    let is_alike = (loaded.space, loaded.bytes) == (access.space, access.bytes)
+        && access.space != Space::Global;
+    let base = last_effect.filter(|it| is_alike && it.results == load.results)?.args[0];
+    let source = b.binary_imm(Binary::Add, base, i64::from(loaded.offset) as u64);
+    let is_same = b.compare(Cond::Eq, source, address);
+    Some(b.resize(is_same, Scalar::B32))
 }
 
 /// For a matrix, each of the first lanes answers for one line.
