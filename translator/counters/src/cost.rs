@@ -3,7 +3,6 @@
 use rouge_compiler::front::{Counted, Operation};
 use rouge_ir::abi::WARP;
 use rouge_runtime::lanes;
-use smallvec::SmallVec;
 
 pub const SECTOR: u64 = 32;
 const BANKS: u64 = 32;
@@ -21,11 +20,11 @@ pub struct Cost {
 }
 
 pub fn cost(site: &Counted, is_shared: bool, addresses: &Addresses, mask: u32) -> Cost {
-    let places = || distinct(addresses, mask, 1).len() as u32;
+    let places = || count(addresses, mask, 0);
     let (units, least) = if is_shared {
         wavefronts(site, addresses, mask)
     } else {
-        let sectors = distinct(addresses, mask, SECTOR).len() as u32;
+        let sectors = count(addresses, mask, SECTOR.ilog2());
         (sectors, (places() * site.size).div_ceil(SECTOR as u32))
     };
     let excess = match site.operation {
@@ -35,13 +34,35 @@ pub fn cost(site: &Counted, is_shared: bool, addresses: &Addresses, mask: u32) -
     Cost { units, excess }
 }
 
-/// The units that some lanes' addresses are in.
+/// The units of `1 << shift` bytes that some lanes' addresses are in, each once.
 #[inline]
-fn distinct(addresses: &Addresses, mask: u32, unit: u64) -> SmallVec<[u64; WARP as usize]> {
-    let mut all = SmallVec::from_iter(lanes(mask).map(|lane| addresses[lane] / unit));
-    all.sort_unstable();
-    all.dedup();
-    all
+fn distinct(addresses: &Addresses, mask: u32, shift: u32) -> impl Iterator<Item = u64> {
+    // A hash table, in which a slot is taken if its bit is set.
+    let (mut table, mut taken) = ([0; u64::BITS as usize], 0u64);
+    lanes(mask).map(move |lane| addresses[lane] >> shift).filter(move |&unit| {
+        let mut slot = (unit.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
+        while taken >> slot & 1 != 0 {
+            if table[slot] == unit {
+                return false;
+            }
+            slot = (slot + 1) % table.len();
+        }
+        (table[slot], taken) = (unit, taken | 1 << slot);
+        true
+    })
+}
+
+/// How many of those there are. Addresses mostly ascend, and then need no table.
+#[inline]
+fn count(addresses: &Addresses, mask: u32, shift: u32) -> u32 {
+    let (mut last, mut changes) = (None, 0);
+    for unit in lanes(mask).map(|lane| Some(addresses[lane] >> shift)) {
+        if unit < last {
+            return distinct(addresses, mask, shift).count() as u32;
+        }
+        (changes, last) = (changes + u32::from(unit != last), unit);
+    }
+    changes
 }
 
 /// How many passes the banks make, and the fewest that they could. Wide accesses go in *phases* of a
@@ -59,9 +80,13 @@ fn wavefronts(site: &Counted, addresses: &Addresses, mask: u32) -> (u32, u32) {
         (0..WARP).step_by(count as usize).map(|at| mask & u32::MAX >> (BANKS - count) << at);
     phases.filter(|&phase| phase != 0).fold((0, 0), |(passes, phases), phase| {
         let mut loads = [0; BANKS as usize];
-        for unit in distinct(addresses, phase, width) {
-            loads[(unit * width / BANK_WIDTH % BANKS) as usize] += 1;
+        let bank = |unit: u64| (unit * width / BANK_WIDTH % BANKS) as usize;
+        let banks =
+            lanes(phase).fold(0u32, |set, lane| set | 1 << bank(addresses[lane] >> width.ilog2()));
+        if banks.count_ones() == phase.count_ones() {
+            return (passes + 1, phases + 1);
         }
-        (passes + loads.into_iter().fold(0, u32::max), phases + 1)
+        distinct(addresses, phase, width.ilog2()).for_each(|unit| loads[bank(unit)] += 1);
+        (passes + u32::from(loads.into_iter().fold(0, u8::max)), phases + 1)
     })
 }

@@ -30,13 +30,14 @@ pub struct Tally {
 }
 
 const KNOWN: usize = 256;
+const HALF: u32 = WARP / 2;
 
-/// All that the cost of a request depends on, if its lanes are in one row or two.
+/// All that the cost of a request depends on, if each half of its warp has one stride.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Pattern {
     site: u32,
     mask: u32,
-    stride: i32,
+    stride: u64,
     /// The first address within its sector or its bank, and how far on the second half's is.
     phase: u32,
     jump: u64,
@@ -59,21 +60,23 @@ impl Tally {
     /// A request in a known space, by the warp that starts at lane `first` of the strand.
     #[inline]
     fn request(&mut self, site: u32, strand: &Strand, first: u32, mask: u32) {
-        let (counted, Spacing { shift, stride }) = (&self.sites[site as usize], strand.spacing);
+        let counted = &self.sites[site as usize];
         let is_shared = counted.space == Space::Shared;
         let measure = || cost(counted, is_shared, &addresses(strand, first, is_shared), mask);
-        let found = if 1 << shift < WARP / 2 {
-            measure()
-        } else {
-            let [start, middle] = [first, first + WARP / 2].map(|lane| strand.operand(lane));
-            let (unit, bits) = if is_shared { (BANK_WIDTH, u32::MAX.into()) } else { (SECTOR, !0) };
+        let (unit, bits) = if is_shared { (BANK_WIDTH, u32::MAX.into()) } else { (SECTOR, !0) };
+        let found = if let Some(stride) = stride_in_halves(strand, first, bits) {
+            let [start, middle] = [first, first + HALF].map(|lane| strand.operand(lane));
             let (phase, jump) = ((start % unit) as u32, middle.wrapping_sub(start) & bits);
             let pattern = Pattern { site, mask, stride, phase, jump };
-            let entry = &mut self.known[(site * 7 + phase / 4) as usize % KNOWN];
+            let mixed =
+                (site ^ phase << 16 ^ (stride as u32) << 8).wrapping_add(mask.wrapping_mul(31));
+            let entry = &mut self.known[(mixed.wrapping_mul(0x9e37_79b9) >> 16) as usize % KNOWN];
             if entry.0 != pattern {
                 *entry = (pattern, measure());
             }
             entry.1
+        } else {
+            measure()
         };
         self.add(site, is_shared, mask, found);
     }
@@ -102,9 +105,32 @@ impl Tally {
     }
 }
 
+/// What lies between neighbours' addresses, in so many `bits`, if that is the same in each half of a warp.
+#[inline]
+fn stride_in_halves(strand: &Strand, first: u32, bits: u64) -> Option<u64> {
+    match strand.spacing {
+        Spacing { shift, stride } if 1 << shift >= HALF => Some(stride as u64 & bits),
+        Spacing { shift: 0, .. } => {
+            let all = &strand.rows[0][first as usize..][..WARP as usize];
+            let stride = all[1].wrapping_sub(all[0]);
+            let pairs =
+                all.chunks_exact(HALF as usize).flat_map(|half| half.iter().zip(&half[1..]));
+            let odd = pairs.fold(0, |odd, (one, next)| odd | next.wrapping_sub(*one) ^ stride);
+            (odd & bits == 0).then_some(stride & bits)
+        }
+        _ => None,
+    }
+}
+
+#[inline]
 fn addresses(strand: &Strand, first: u32, is_narrow: bool) -> Addresses {
     let bits = if is_narrow { u32::MAX.into() } else { u64::MAX };
-    std::array::from_fn(|lane| strand.operand(first + lane as u32) & bits)
+    match strand.spacing.shift {
+        0 => std::array::from_fn(|lane| {
+            strand.rows[0][first as usize..][..WARP as usize][lane] & bits
+        }),
+        _ => std::array::from_fn(|lane| strand.operand(first + lane as u32) & bits),
+    }
 }
 
 impl BlockSanitizer for Tally {
@@ -119,9 +145,14 @@ impl BlockSanitizer for Tally {
         for (warp, mask) in strand.warps() {
             let (first, mask) = (warp * WARP - strand.first, mask & rows.unwrap_or(u32::MAX));
             if operation == Operation::Branch {
-                let mut ways = 0;
-                strand.by_operand(warp, mask, |_, _| ways += 1);
-                self.add(site, false, mask, Cost { units: 0, excess: ways - 1 });
+                let ways = || {
+                    addresses(strand, first, true)
+                        .iter()
+                        .rfold(0, |set, &it| set << 1 | it as u32 & 1)
+                };
+                let is_uniform = matches!(strand.spacing, Spacing { shift: 5.., stride: 0 });
+                let diverges = !is_uniform && ![0, mask].contains(&(ways() & mask));
+                self.add(site, false, mask, Cost { units: 0, excess: diverges.into() });
             } else if space == Space::Generic {
                 self.generic_request(context, site, addresses(strand, first, false), mask);
             } else if mask != 0 {
