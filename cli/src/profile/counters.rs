@@ -93,7 +93,9 @@ impl Counters {
             (Operation::Atomic, true) => {
                 [&mut self.shared_atomic_requests, unused, &mut self.atomic_collisions]
             }
-            (Operation::Branch, _) => [&mut self.branches, unused, &mut self.divergent_branches],
+            (Operation::Branch | Operation::Taken, _) => {
+                [&mut self.branches, unused, &mut self.divergent_branches]
+            }
         };
         sums.into_iter().zip([requests, units, excess]).for_each(|(sum, more)| *sum += more);
         self.events = [self.events[0] + requests, self.events[1] + lanes];

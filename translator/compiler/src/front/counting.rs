@@ -20,12 +20,11 @@ impl Lowering<'_> {
         let rows = Some(u32::MAX >> (WARP - 8 * matrices));
         let (operation, at, size, rows) = match (syntax.opcode, syntax.operands) {
             ("bra", _) if let Some(guard) = self.guard => {
-                let [taken, other] = [1, 0].map(|it| self.word(it));
-                let way = self.b.select(guard, taken, other);
-                self.add_counter(
-                    Counted { line, operation: Branch, space, size: 4, rows: None },
-                    way,
-                );
+                let branch = Counted { line, operation: Branch, space, size: 0, rows: None };
+                self.add_counter(branch, &[]);
+                self.when(guard, |this| {
+                    this.add_counter(Counted { operation: Taken, ..branch }, &[])
+                });
                 return Ok(());
             }
             ("ld" | "ldu", [_, at, ..]) => (Load, at, elements, None),
@@ -47,16 +46,16 @@ impl Lowering<'_> {
                 let address = self.address(pointer);
                 self.add_counter(
                     Counted { line, operation, space: pointer.space, size, rows },
-                    address,
+                    &[address],
                 );
             }
         }
         Ok(())
     }
 
-    fn add_counter(&mut self, counted: Counted, operand: Value) {
+    fn add_counter(&mut self, counted: Counted, operands: &[Value]) {
         let probe = Probe { site: self.counted.len() as u32, skip: Skip::Never };
         self.counted.push(counted);
-        self.b.effect(Op::Probe(probe), &[operand]);
+        self.b.effect(Op::Probe(probe), operands);
     }
 }

@@ -16,7 +16,7 @@ pub enum Purpose {
     Debug,
 }
 
-/// What a probe stands for. Its operand is an address, or for a branch whether that is taken.
+/// What a probe stands for. That of an access has the address as its operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counted {
     /// Its line of PTX.
@@ -35,6 +35,8 @@ pub enum Operation {
     Store,
     Atomic,
     Branch,
+    /// The branch of the site before it is taken.
+    Taken,
 }
 
 /// What a debugger wants to hear of.
