@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,7 +29,7 @@ class InstallHook(BuildHookInterface[Any]):
         build_data["shared_scripts"] = {str(command): command.name}
         build_data["shared_data"] = {str(path): str(path.relative_to(prefix)) for path in others}
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-{platform_tag()}"
+        build_data["tag"] = f"py3-none-{platform_tag([command, *prefix.rglob('*.so')])}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.staging.cleanup()
@@ -37,10 +38,8 @@ class InstallHook(BuildHookInterface[Any]):
         subprocess.run(command, cwd=self.root, check=True)
 
 
-def platform_tag() -> str:
-    """Rouge links only the C runtime, so it runs wherever that is at least as new as here."""
-    library, version = platform.libc_ver()
-    if library != "glibc":
-        return f"linux_{platform.machine()}"
-    major, minor = version.split(".")[:2]
-    return f"manylinux_{major}_{minor}_{platform.machine()}"
+def platform_tag(files: list[Path]) -> str:
+    """Rouge links only the C runtime, so it runs wherever that has the versions that it names."""
+    needs = subprocess.run(["readelf", "-V", *files], capture_output=True, text=True, check=True)
+    minors = [int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", needs.stdout)]
+    return f"{f'manylinux_2_{max(minors)}' if minors else 'linux'}_{platform.machine()}"

@@ -30,7 +30,7 @@ static LOANS: Mutex<Vec<Loan>> = Mutex::new(Vec::new());
 
 thread_local! {
     // SAFETY: `gettid` takes nothing and cannot fail.
-    static THREAD: libc::pid_t = unsafe { libc::gettid() };
+    static THREAD: libc::pid_t = unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t;
     /// The exit of the loan that this thread is in, or null.
     static EXIT: Cell<*const Yielder<(), ()>> = const { Cell::new(ptr::null()) };
 }

@@ -1,5 +1,5 @@
-//! Looks for libLLVM: where `ROUGE_LLVM` says, or else for the newest that the system or a Rust
-//! toolchain has.
+//! Looks for libLLVM: where `ROUGE_LLVM` says, or else for the newest that the system, a Rust
+//! toolchain, or a conda or Python environment has.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -36,14 +36,15 @@ impl Library {
         // Some systems name theirs without its version.
         versioned.or_else(|| Library::open("libLLVM.so".into()).ok()).ok_or_else(|| {
             first_error.unwrap_or(Error::Unavailable(format!(
-                "neither the system nor a Rust toolchain has a libLLVM of version \
-                 {OLDEST_VERSION} or later; install one, or give its path in ROUGE_LLVM"
+                "no libLLVM of version {OLDEST_VERSION} or later was found; for top speed, install one with \
+                 `apt install llvm`, `dnf install llvm-libs` or `conda install -c conda-forge libllvm20`, \
+                 or give its path in ROUGE_LLVM"
             )))
         })
     }
 }
 
-/// The system's library folders, and then those of Rust toolchains.
+/// The system's library folders, and then those of Rust toolchains and of environments.
 fn folders() -> impl Iterator<Item = PathBuf> {
     let listed =
         |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
@@ -54,14 +55,15 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let rustup = rustup.or_else(|| Some(env::home_dir()?.join(".rustup")));
     let toolchains =
         rustup.into_iter().flat_map(|home| entries(&home.join("toolchains"))).flatten();
-    let on_path = listed("PATH").into_iter().filter_map(|folder| {
-        Some(folder.join("rustc").canonicalize().ok()?.ancestors().nth(2)?.to_owned())
-    });
-    let rust = toolchains.chain(on_path).map(|sysroot| sysroot.join("lib"));
+    let programs = listed("PATH").into_iter().flat_map(|it| ["rustc", "python3"].map(|name| it.join(name)));
+    let programs = programs.chain(env::current_exe());
+    let around = programs.filter_map(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    let active = ["CONDA_PREFIX", "VIRTUAL_ENV"].into_iter().flat_map(listed);
+    let prefixes = toolchains.chain(active).chain(around).map(|prefix| prefix.join("lib"));
     listed("LD_LIBRARY_PATH")
         .into_iter()
         .chain(system)
-        .chain(rust)
+        .chain(prefixes)
         .filter(|path| path.is_absolute())
 }
 

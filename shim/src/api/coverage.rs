@@ -1,4 +1,4 @@
-//! Tests that the exports cover the headers, and that docs/api.md says which of them work.
+//! Tests that the exports cover the headers, and that docs/functions.md says which of them work.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{env, fs};
@@ -81,18 +81,18 @@ fn section(title: &str, api: &Table<Cuda>) -> String {
         }
         format!("({}):\n\n```\n{}\n```\n", names.len(), lines.join("\n"))
     };
-    format!("\n### {title}\n\nImplemented {}\nNot supported {}", list(true), list(false))
+    format!("\n## {title}\n\nImplemented {}\nNot supported {}", list(true), list(false))
 }
 
 #[test]
 fn the_manual_lists_what_is_implemented() {
-    let path = rouge_tests::root().join("docs/api.md");
+    let path = rouge_tests::root().join("docs/functions.md");
     let manual = fs::read_to_string(&path).unwrap();
     let (prose, lists) = manual.split_once(MARK).unwrap();
     let current = section("Runtime API", &RUNTIME) + &section("Driver API", &DRIVER);
     if env::var_os("ROUGE_UPDATE_DOCS").is_some() {
         fs::write(path, [prose, MARK, &current].concat()).unwrap();
     } else {
-        assert!(lists == current, "docs/api.md is out of date. {MARK}");
+        assert!(lists == current, "docs/functions.md is out of date. {MARK}");
     }
 }

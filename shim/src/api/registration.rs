@@ -40,7 +40,7 @@ fn watch_for_exit() {
 
     thread_local!(static WATCH: Watch = const { Watch });
     // SAFETY: `gettid` takes nothing and cannot fail.
-    if unsafe { libc::gettid() } as u32 == std::process::id() {
+    if unsafe { libc::syscall(libc::SYS_gettid) } as u32 == std::process::id() {
         _ = WATCH.try_with(|_| ());
     }
 }

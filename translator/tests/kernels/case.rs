@@ -155,7 +155,7 @@ impl Case {
             || self.numbers("host sets").for_each(|word| out.write(4 * word as usize, &[1]));
         let fault = run_grid(&executable.code, &launch, set_flags).err();
         let out = out.bytes().as_chunks().0[..words].iter().map(|&word| u32::from_le_bytes(word));
-        host.checker.iter().for_each(|checker| checker.finish());
+        host.checker.iter().for_each(|checker| _ = checker.finish());
         let findings = findings.lock().unwrap().clone();
         Run { out: out.collect(), printed: host.printed.into_inner().unwrap(), fault, findings }
     }
