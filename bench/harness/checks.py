@@ -1,4 +1,4 @@
-"""Times the kernels under `rouge check` and `profile --gpu`, as multiples of their time on Cranelift without it."""
+"""Times the kernels under `rouge check` and `profile --gpu`, as multiples of a plain run's."""
 
 import argparse
 import json

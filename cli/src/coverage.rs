@@ -1,4 +1,5 @@
-//! `rouge coverage`: runs a command, and writes which lines and branches of its kernels ran, as lcov.
+//! `rouge coverage`: runs a command, and writes which lines and branches of its kernels ran, as
+//! lcov.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};

@@ -1,4 +1,5 @@
-//! `nvidia-smi`, as far as build scripts use it. The command is that when it is called by that name.
+//! `nvidia-smi`, as far as build scripts use it. The command is that when it is called by that
+//! name.
 
 use std::io::Write;
 use std::process::ExitCode;

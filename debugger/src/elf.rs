@@ -1,4 +1,5 @@
-//! The object file that tells gdb of a module's puppets. It has their symbols and DWARF, and no code.
+//! The object file that tells gdb of a module's puppets. It has their symbols and DWARF, and no
+//! code.
 
 use object::Endianness;
 use object::elf;
@@ -19,7 +20,7 @@ pub fn write(
     let mut bytes = Vec::new();
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
     writer.reserve_file_header();
-    // `gdb.py` knows a kernel by its section.
+    // `extension.py` knows a kernel by its section.
     let others = script
         .puppets
         .iter()

@@ -1,10 +1,10 @@
 //! Shows a kernel's threads to a stock gdb.
 //!
 //! The interpreter runs the kernel, and its probes keep a [`Session`] up to date with each thread's
-//! frames. gdb never sees that. It sees [puppets](puppet): native functions that compute nothing, with
-//! a few bytes for each step of the PTX, and with the source's [DWARF](dwarf). One thread of the
-//! process, the [`stage`], walks through those to wherever a kernel's thread is. It does so only where
-//! gdb has put a breakpoint, or is stepping.
+//! frames. gdb never sees that. It sees [puppets](puppet): native functions that compute nothing,
+//! with a few bytes for each step of the PTX, and with the source's [DWARF](dwarf). One thread of
+//! the process, the [`stage`], walks through those to wherever a kernel's thread is. It does so
+//! only where gdb has put a breakpoint, or is stepping.
 
 mod dwarf;
 mod elf;
@@ -54,8 +54,8 @@ pub fn announce(module: &Module) -> io::Result<Option<&'static Cast>> {
     Ok(Some(Box::leak(Box::new(cast))))
 }
 
-/// An object file like the one that [`announce`] will give, so that gdb can check breakpoints and their
-/// conditions before the program runs. Each module needs a `number` of its own.
+/// An object file like the one that [`announce`] will give, so that gdb can check breakpoints and
+/// their conditions before the program runs. Each module needs a `number` of its own.
 pub fn preview(module: &Module, number: u32) -> io::Result<Option<Vec<u8>>> {
     let code = (u64::from(number) + 1) << 32;
     let addresses = Addresses { code, variables: code, builtins: code };

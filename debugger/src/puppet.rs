@@ -1,4 +1,5 @@
-//! The x86-64 code of the puppets. Wherever it gets to, it calls the stage for a [`Cue`] and obeys that.
+//! The x86-64 code of the puppets. Wherever it gets to, it calls the stage for a [`Cue`] and obeys
+//! that.
 
 use crate::script::{EPILOGUE, PROLOGUE, STEP, STUBS, Script};
 

@@ -110,7 +110,8 @@ impl Puppet {
         self.start + PROLOGUE + STEP * index as u64
     }
 
-    /// Where the code from a step on starts, with the prologue for the first and nothing past the last.
+    /// Where the code from a step on starts, with the prologue for the first and nothing past the
+    /// last.
     pub fn boundary(&self, index: usize) -> u64 {
         match index {
             0 => self.start,

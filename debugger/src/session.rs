@@ -1,7 +1,7 @@
 //! Follows the threads of a block, and decides which of them the stage shows.
 //!
-//! At a breakpoint it shows each thread in turn. While gdb is stepping, it shows only the thread that
-//! was shown last, so the others pass breakpoints unseen.
+//! At a breakpoint it shows each thread in turn. While gdb is stepping, it shows only the thread
+//! that was shown last, so the others pass breakpoints unseen.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -70,7 +70,8 @@ struct Block {
     number: u64,
     /// `blockIdx`, `blockDim` and `gridDim`.
     builtins: [[u32; 3]; 3],
-    /// The host addresses of the parameters, of shared memory, and of the first thread's local memory.
+    /// The host addresses of the parameters, of shared memory, and of the first thread's local
+    /// memory.
     windows: [Range<u64>; 3],
     bias: u64,
 }

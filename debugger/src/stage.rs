@@ -122,8 +122,8 @@ pub extern "C" fn cue() -> *const Cue {
     }
 }
 
-/// Takes the stage to some frames of a module's `code`, and returns once gdb has let it go on. Gives the
-/// thread that gdb then asks for.
+/// Takes the stage to some frames of a module's `code`, and returns once gdb has let it go on.
+/// Gives the thread that gdb then asks for.
 pub fn show(
     code: u64,
     frames: &[Frame],

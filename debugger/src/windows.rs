@@ -1,7 +1,7 @@
 //! Lets gdb follow pointers to shared and local memory, and to parameters.
 //!
-//! Nothing is mapped at the addresses that a kernel has for those. So while a thread is shown, they are
-//! copied there, and afterwards back.
+//! Nothing is mapped at the addresses that a kernel has for those. So while a thread is shown, they
+//! are copied there, and afterwards back.
 
 use std::ops::Range;
 
@@ -19,7 +19,8 @@ impl Mirror {
     pub unsafe fn new(host: Range<u64>, bias: u64) -> Option<Mirror> {
         let (start, size) = pages(&host, bias);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
-        // SAFETY: no mapping is replaced, and the copy is between the caller's range and the new pages.
+        // SAFETY: no mapping is replaced, and the copy is between the caller's range and the new
+        // pages.
         unsafe {
             let is_mapped =
                 libc::mmap(start, size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) == start;

@@ -6,7 +6,8 @@ use rouge_ptx::Module;
 
 use crate::{Result, Status};
 
-/// The modules of a larger file, such as PyTorch's, take too long to show to gdb before they are used.
+/// The modules of a larger file, such as PyTorch's, take too long to show to gdb before they are
+/// used.
 pub const LARGEST_EAGER: u64 = 100 << 20;
 
 /// Has gdb stop at a fault of the host's own.

@@ -1,5 +1,5 @@
-//! When a process exits, hands its hot kernels to LLVM's helper. If it is checked, also waits for its
-//! last kernels and reports its leaks.
+//! When a process exits, hands its hot kernels to LLVM's helper. If it is checked, also waits for
+//! its last kernels and reports its leaks.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;

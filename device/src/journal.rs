@@ -46,8 +46,8 @@ impl Journal {
         }
     }
 
-    /// Maps a file of zeros that every process shares which asks for it by this name. What they write
-    /// there merges by itself, and outlasts a crash.
+    /// Maps a file of zeros that every process shares which asks for it by this name. What they
+    /// write there merges by itself, and outlasts a crash.
     pub(crate) fn map(&self, name: &str, size: usize) -> io::Result<MmapRaw> {
         let path = self.folder().ok_or(io::ErrorKind::NotFound)?.join(name);
         let file =

@@ -4,9 +4,9 @@
 //! becomes a [`Module`] in each context that uses it. Everything that a [`Stream`] runs is a
 //! [`Command`]. This crate knows nothing of C's types or of which context is current.
 //!
-//! An [`Address`] is a number as the CUDA program has it. The host cannot touch one of device memory,
-//! whose bytes are at [`memory::to_host`]. A kernel's or a copy's bad address is an error of the
-//! context, and never ends the process.
+//! An [`Address`] is a number as the CUDA program has it. The host cannot touch one of device
+//! memory, whose bytes are at [`memory::to_host`]. A kernel's or a copy's bad address is an error
+//! of the context, and never ends the process.
 //!
 //! No thread starts before [`Platform::init`].
 //!

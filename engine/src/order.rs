@@ -1,8 +1,9 @@
 //! Which tasks are certain to come before which, however the run happened to go.
 //!
 //! Jobs are laid out in *chains*, in each of which one follows another. A task's [`Clock`] says how
-//! many jobs of each chain it comes after. The program has one too, of what it has *seen* to be done,
-//! which every task that it submits comes after. Nothing is kept until [`track_order`] is called.
+//! many jobs of each chain it comes after. The program has one too, of what it has *seen* to be
+//! done, which every task that it submits comes after. Nothing is kept until [`track_order`] is
+//! called.
 
 use std::cell::Cell;
 use std::sync::OnceLock;

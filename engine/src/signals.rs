@@ -1,8 +1,9 @@
 //! Catches memory faults inside [`trap`], and leaves every other signal to the program.
 //!
-//! The program may install a handler at any time, so ours is put back in front before any work
-//! that it submits. The program's handler may itself chain to the one that it replaced, which is ours. So each displaced
-//! handler gets its own copy of [`handler`], which chains to that one alone, and no chain can loop.
+//! The program may install a handler at any time, so ours is put back in front before any work that
+//! it submits. The program's handler may itself chain to the one that it replaced, which is ours.
+//! So each displaced handler gets its own copy of [`handler`], which chains to that one alone, and
+//! no chain can loop.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -50,8 +51,8 @@ pub fn on_untrapped_fault(report: fn(usize)) {
     install();
 }
 
-/// Has `mend` called first at every fault, with its address. If that returns true, the access is made
-/// again.
+/// Has `mend` called first at every fault, with its address. If that returns true, the access is
+/// made again.
 pub fn on_expected_fault(mend: fn(usize) -> bool) {
     MEND.get_or_init(|| mend);
     install();

@@ -50,8 +50,8 @@ impl Slot {
     pub fn accept(&self) -> Option<Weak<Team>> {
         let word = self.0.load(Acquire);
         self.0.store(ptr::without_provenance_mut(Status::Busy as usize), Relaxed);
-        // SAFETY: no number is this large, so `invite` stored it. Nobody else takes an invitation or
-        // writes over one.
+        // SAFETY: no number is this large, so `invite` stored it. Nobody else takes an invitation
+        // or writes over one.
         (word.addr() > Status::Busy as usize).then(|| unsafe { Weak::from_raw(word) })
     }
 }

@@ -61,8 +61,8 @@ pub trait Job: Send + Sync {
     /// [`Job::run`].
     fn has_work(&self) -> bool;
 
-    /// Runs pieces until none is left or the slice is over. Unless it [may block](Job::may_block), a
-    /// piece that cannot go on is put back.
+    /// Runs pieces until none is left or the slice is over. Unless it [may block](Job::may_block),
+    /// a piece that cannot go on is put back.
     ///
     /// While it is in generated code, it may be moved to another thread. So it must not keep
     /// thread-local state, or a lock that knows its owner, across a call of such code.
@@ -73,7 +73,8 @@ pub trait Job: Send + Sync {
         1
     }
 
-    /// Whether it is too short to wake a thread for, and for one that waits for it to queue for a CPU.
+    /// Whether it is too short to wake a thread for, and for one that waits for it to queue for a
+    /// CPU.
     fn is_brief(&self) -> bool {
         false
     }

@@ -2,8 +2,8 @@
 //!
 //! The helper's standard streams are all one socket. It is sent a length and a request. It answers
 //! with whatever LLVM prints, then a zero byte, then the reply, so a crash leaves its message
-//! there. It exits as soon as the socket closes, unless it was asked to keep its result in the cache:
-//! then it has [`GRACE`] to finish.
+//! there. It exits as soon as the socket closes, unless it was asked to keep its result in the
+//! cache: then it has [`GRACE`] to finish.
 
 use std::ffi::CString;
 use std::io::{self, ErrorKind, Read, Write};

@@ -120,8 +120,8 @@ impl Library {
         let (api, machine) = (&self.api, self.target_machine(job)?);
         let (mut module, mut code) = (ptr::null_mut(), ptr::null_mut());
         let format = c_int::from(job.output == Output::Object);
-        // SAFETY: each handle is used only after the call that makes it has succeeded. Parsing takes
-        // over the source, and the context owns the module.
+        // SAFETY: each handle is used only after the call that makes it has succeeded. Parsing
+        // takes over the source, and the context owns the module.
         unsafe {
             let context = Owned((api.LLVMContextCreate)(), api.LLVMContextDispose);
             let (ir, name) = (job.ir.as_ptr().cast(), c"kernel".as_ptr());

@@ -55,9 +55,11 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let rustup = rustup.or_else(|| Some(env::home_dir()?.join(".rustup")));
     let toolchains =
         rustup.into_iter().flat_map(|home| entries(&home.join("toolchains"))).flatten();
-    let programs = listed("PATH").into_iter().flat_map(|it| ["rustc", "python3"].map(|name| it.join(name)));
+    let programs =
+        listed("PATH").into_iter().flat_map(|it| ["rustc", "python3"].map(|name| it.join(name)));
     let programs = programs.chain(env::current_exe());
-    let around = programs.filter_map(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    let around =
+        programs.filter_map(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
     let active = ["CONDA_PREFIX", "VIRTUAL_ENV"].into_iter().flat_map(listed);
     let prefixes = toolchains.chain(active).chain(around).map(|prefix| prefix.join("lib"));
     listed("LD_LIBRARY_PATH")

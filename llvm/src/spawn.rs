@@ -22,7 +22,8 @@ const STACK_SIZE: usize = 64 << 10;
 const BORROW_MEMORY: c_int = libc::CLONE_VM | libc::CLONE_VFORK;
 
 unsafe extern "C" {
-    /// `clone`, under the name that ThreadSanitizer does not intercept: it would take it for `fork`.
+    /// `clone`, under the name that ThreadSanitizer does not intercept: it would take it for
+    /// `fork`.
     fn __clone(
         run: extern "C" fn(*mut c_void) -> c_int,
         stack: *mut c_void,

@@ -18,7 +18,8 @@ pub type Elf = FileHeader64<NativeEndian>;
 /// `ld.so PROGRAM`, where `/proc/self/exe` is the loader itself.
 pub fn open(object: &Object) -> Option<(PathBuf, Mmap)> {
     let open_if_same = |path: PathBuf| {
-        // SAFETY: the loader has this file mapped too, so whoever changes it has broken the program.
+        // SAFETY: the loader has this file mapped too, so whoever changes it has broken the
+        // program.
         let file = unsafe { Mmap::map(&File::open(&path).ok()?).ok()? };
         let headers = Elf::parse(&*file).ok()?.program_headers(NativeEndian, &*file).ok()?;
         (object::pod::bytes_of_slice(headers) == object.program_headers()).then_some((path, file))

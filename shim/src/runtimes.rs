@@ -38,7 +38,8 @@ impl Runtime {
         runtime
     }
 
-    /// Asks NVIDIA's code, if that is loaded. There may be a shared runtime of each `major` version.
+    /// Asks NVIDIA's code, if that is loaded. There may be a shared runtime of each `major`
+    /// version.
     ///
     /// # Safety
     ///

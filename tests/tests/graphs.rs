@@ -1,5 +1,5 @@
-//! Graphs and stream capture. Each program prints what its calls return and what its graphs compute.
-//! The expected output is a real GPU's.
+//! Graphs and stream capture. Each program prints what its calls return and what its graphs
+//! compute. The expected output is a real GPU's.
 
 use std::fs;
 

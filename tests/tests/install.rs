@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rouge_tests::{Program, Rouge, Run, cli, has_llvm, root, scratch};
+use rouge_test_support::has_program;
+use rouge_tests::{Program, Rouge, Run, cli, has_llvm, nvidia_libraries, root, scratch};
 
 /// Checks that the installation under `prefix` runs a program, by its command and as a preload.
 fn works(rouge: &Rouge, prefix: &Path) {
@@ -26,6 +27,34 @@ fn works(rouge: &Rouge, prefix: &Path) {
         let output = command.envs(settings).succeeds();
         assert_eq!(output.stdout, "vector_add: ok\n");
         assert!(output.stderr.contains(&format!("with {compiler} in")), "{output:?}");
+    }
+    tools_work(rouge, prefix);
+}
+
+/// Checks a stripped program that needs a stand-in, and the debugger.
+fn tools_work(rouge: &Rouge, prefix: &Path) {
+    let installed = |words: &str| {
+        let mut command = rouge.command(prefix.join("bin/rouge"));
+        command.args(words.split(' ')).env("TMPDIR", rouge.home());
+        command
+    };
+    let nvidia = nvidia_libraries().display().to_string();
+    let source = r#"#include <cublas_v2.h>
+        __global__ void set(float *x) { x[threadIdx.x] = 2; }
+        int main() { float *x, sum; cublasHandle_t blas; cudaMalloc(&x, 12); set<<<1, 3>>>(x);
+        return cublasCreate(&blas) || cublasSasum(blas, 3, x, 1, &sum) || sum != 6 || cudaFree(x); }"#;
+    let flags = format!(
+        "-G -Xlinker=-s -I{nvidia}/include -L{nvidia}/lib -Xlinker=-rpath-link={nvidia}/lib -l:libcublas.so.13"
+    );
+    let program = Program::text(source).flags(flags.split(' ')).build();
+    assert_eq!(
+        installed("check --").arg(&program).succeeds().stderr,
+        "rouge: no errors in 1 kernel\n"
+    );
+    if has_program("gdb") {
+        let mut gdb = installed("debug -nx -batch");
+        let output = gdb.args(["-ex", "break set", "-ex", "run", "--"]).arg(&program).finishes();
+        assert!(output.stdout.contains("set (x=0x"), "{output:?}");
     }
 }
 

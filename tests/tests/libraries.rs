@@ -149,6 +149,10 @@ fn nvml_and_nvidia_smi_describe_the_drivers_devices() {
 
 /// A program that is linked with NVIDIA's libraries, and has no path to them.
 fn linked() -> PathBuf {
+    link("streams.cu")
+}
+
+fn link(program: &str) -> PathBuf {
     let nvidia = nvidia_libraries().display().to_string();
     let sonames =
         ["cublas.so.13", "cufft.so.12", "curand.so.10", "cusolver.so.12", "cusparse.so.12"];
@@ -157,10 +161,7 @@ fn linked() -> PathBuf {
         format!("-L{nvidia}/lib"),
         format!("-Xlinker=-rpath-link={nvidia}/lib"),
     ];
-    Program::at(source("streams.cu"))
-        .flags(flags)
-        .flags(sonames.map(|it| format!("-l:lib{it}")))
-        .build()
+    Program::at(source(program)).flags(flags).flags(sonames.map(|it| format!("-l:lib{it}"))).build()
 }
 
 #[test]
@@ -170,6 +171,19 @@ fn a_preload_leads_nvidias_libraries_to_the_stand_ins() {
         .env("LD_LIBRARY_PATH", nvidia_libraries().join("lib"))
         .succeeds();
     assert_eq!((&*output.stdout, &*output.stderr), ("ok\n", ""));
+}
+
+#[test]
+fn a_million_calls_from_32_threads_leave_memory_flat() {
+    let rouge = Rouge::new();
+    let mut command = rouge.cli(["run"]);
+    command
+        .arg(link("stress.cu"))
+        .arg("1000000")
+        .env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    let gain: i64 = command.succeeds().stdout.trim().parse().unwrap();
+    assert!(gain < 256 << 10, "{gain} bytes");
+    rouge.cli(["check"]).arg(link("stress.cu")).arg("4000").succeeds();
 }
 
 #[test]

@@ -174,7 +174,8 @@ fn the_counters_are_nsight_computes() {
         let rouge = Rouge::new();
         let kernels = counters(counted(&rouge, &["--json"], "-lineinfo").env("ROUGE_TIER", tier));
         let cells = rows[1..].iter().flat_map(|row| (1..row.len()).map(move |at| (row, at)));
-        let wrong = cells.filter(|&(row, at)| kernels[row[0]][rows[0][at]].to_string() != row[at]);
+        let wrong = cells
+            .filter(|&(row, at)| kernels[row[0]][rows[0][at]].as_u64() != row[at].parse().ok());
         let wrong = Vec::from_iter(wrong.map(|(row, at)| (row[0], rows[0][at])));
         // A GPU fetches a sector again when the halves of a `cp.async` go to different rows.
         assert_eq!(

@@ -1,4 +1,5 @@
-//! The samples, as a user runs them: on each tier, stripped, and built in each way that nvcc offers.
+//! The samples, as a user runs them: on each tier, stripped, and built in each way that nvcc
+//! offers.
 
 use std::path::Path;
 

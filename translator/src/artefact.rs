@@ -20,7 +20,8 @@ pub struct Artefact {
     pub metadata: Option<Metadata>,
     pub counted: Vec<Counted>,
     pub remarks: Vec<Remark>,
-    /// An [`Entry`](rouge_ir::abi::Entry) and then its constants. It runs from the start of any page.
+    /// An [`Entry`](rouge_ir::abi::Entry) and then its constants. It runs from the start of any
+    /// page.
     #[serde(skip)]
     pub code: Vec<u8>,
 }
@@ -62,7 +63,8 @@ impl Artefact {
         [&self.head(false)[..], &self.code].concat()
     }
 
-    /// The bytes that come before its code, or before an object of LLVM's that has yet to be linked.
+    /// The bytes that come before its code, or before an object of LLVM's that has yet to be
+    /// linked.
     pub(crate) fn head(&self, before_object: bool) -> Vec<u8> {
         postcard::to_stdvec(&(before_object, self)).expect("plain data can be serialised")
     }

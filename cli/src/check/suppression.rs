@@ -43,9 +43,10 @@ pub fn read(path: &Path) -> Result<Vec<Suppression>, String> {
     lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(parse).collect()
 }
 
-/// Whether a finding is true of CUB, Thrust or Kokkos, and does no harm. The first two read past the keys
-/// in a tile and ignore what they get, and `unique` may write a key over itself while the next block reads
-/// it. In Kokkos's reductions, lanes that take no part copy a sum that is still changing.
+/// Whether a finding is true of CUB, Thrust or Kokkos, and does no harm. The first two read past
+/// the keys in a tile and ignore what they get, and `unique` may write a key over itself while the
+/// next block reads it. In Kokkos's reductions, lanes that take no part copy a sum that is still
+/// changing.
 pub fn is_harmless(kernel: &str, finding: &Finding<Place>) -> bool {
     let name = kernel.trim_start_matches("void ");
     let innermost = finding.steps.first().and_then(|step| step.place.sources.first());

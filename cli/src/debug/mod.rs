@@ -1,4 +1,4 @@
-//! `rouge debug`: becomes gdb, with `rouge run` as its wrapper and with the commands of `gdb.py`.
+//! `rouge debug`: becomes gdb, with `rouge run` as its wrapper and with the commands of `extension.py`.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::input;
 use crate::run::cpu_devices;
 
-const SCRIPT: &str = include_str!("gdb.py");
+const SCRIPT: &str = include_str!("extension.py");
 
 /// Run a command under gdb, with kernels that can be stepped
 ///

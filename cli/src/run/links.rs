@@ -1,5 +1,6 @@
 //! A folder in which Rouge has the driver's file names, for clients that search for those. A folder
-//! inside it has the names of NVIDIA's libraries and `nvidia-smi`, and another has a plugin for JAX.
+//! inside it has the names of NVIDIA's libraries and `nvidia-smi`, and another has a plugin for
+//! JAX.
 //!
 //! Code is loaded through it, so it must be one that only this user can write.
 

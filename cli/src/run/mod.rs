@@ -40,8 +40,8 @@ impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let mut command = self.prepare()?;
         if is_on_cpu() {
-            // A fused kernel of llama.cpp's overwrites its input, which does no harm only if all its
-            // blocks run at once. `rouge check` leaves it on, and reports that.
+            // A fused kernel of llama.cpp's overwrites its input, which does no harm only if all
+            // its blocks run at once. `rouge check` leaves it on, and reports that.
             command.env("GGML_CUDA_DISABLE_FUSION", "1");
         }
         let error = command.exec();

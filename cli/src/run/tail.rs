@@ -25,7 +25,8 @@ impl Tail {
             file.seek(SeekFrom::Start(*offset))?;
             while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
                 *offset += line.len() as u64;
-                // A process that was killed may have left part of a line, before another had its id.
+                // A process that was killed may have left part of a line, before another had its
+                // id.
                 if let Ok(record) = serde_json::from_slice(&line) {
                     visit(process, record)?;
                 }

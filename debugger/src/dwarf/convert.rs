@@ -1,4 +1,5 @@
-//! Copies the entries that a debug build has in its PTX, with addresses and locations in the puppets' terms.
+//! Copies the entries that a debug build has in its PTX, with addresses and locations in the
+//! puppets' terms.
 
 use gimli::write::{
     self, Address, AttributeValue as Value, Location, LocationList, RangeList, UnitEntryId,
@@ -57,7 +58,8 @@ pub fn text(to: &mut Unit, index: usize) -> Result<()> {
 }
 
 impl<'u> Converter<'_, 'u> {
-    /// Copies a unit's tree with no attributes, and gives each entry with its copy and its function.
+    /// Copies a unit's tree with no attributes, and gives each entry with its copy and its
+    /// function.
     fn add_entries(
         &mut self,
         header: &UnitHeader<Bytes<'u>>,

@@ -1,5 +1,5 @@
-//! Turns a location in a GPU's terms, which names PTX's registers and variables, into one among a puppet's
-//! values, and puts what it needs on the watchlist.
+//! Turns a location in a GPU's terms, which names PTX's registers and variables, into one among a
+//! puppet's values, and puts what it needs on the watchlist.
 
 use gimli::write::{Address, Expression};
 use gimli::*;

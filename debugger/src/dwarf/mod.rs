@@ -1,5 +1,6 @@
-//! The DWARF of a module's puppets: a table of lines, CUDA's built-in variables, and the functions. Those
-//! of a debug build are [converted](convert), and any others are made from their `.loc` directives.
+//! The DWARF of a module's puppets: a table of lines, CUDA's built-in variables, and the functions.
+//! Those of a debug build are [converted](convert), and any others are made from their `.loc`
+//! directives.
 
 mod convert;
 mod location;

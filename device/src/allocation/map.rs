@@ -275,7 +275,8 @@ pub(super) fn around(address: Address) -> [Option<Arc<Allocation>>; 2] {
     [allocations.range(..=address).next_back(), after].map(|it| it.map(|(_, it)| it.clone()))
 }
 
-/// The range of the device memory that `address` is in. It does not wait, so a signal handler may ask.
+/// The range of the device memory that `address` is in. It does not wait, so a signal handler may
+/// ask.
 pub(super) fn try_find(address: Address) -> Option<Range<Address>> {
     let allocations = ALLOCATIONS.try_read()?;
     let (_, last) = allocations.range(..=address).next_back()?;

@@ -30,8 +30,8 @@ pub(crate) fn to_device<T>(pointer: *const T) -> Address {
     (pointer as u64).wrapping_sub(bias())
 }
 
-/// Whether an address is the host's own while kernels are checked. The sanitizer reports its use, and
-/// the kernel goes on.
+/// Whether an address is the host's own while kernels are checked. The sanitizer reports its use,
+/// and the kernel goes on.
 pub(crate) fn is_tolerated(address: Address) -> bool {
     checks().is_some_and(|it| it.memory) && find(address).is_none() && is_mapped(address, 1)
 }
@@ -87,8 +87,8 @@ impl Context {
         (page..page.saturating_add(PAGE as u64), if is_tolerated(address) { 0 } else { bias() })
     }
 
-    /// Whether a kernel's argument may lead it to memory that needs a lookup. A pointer can lie some
-    /// way outside its allocation, so it counts as one to whatever is near.
+    /// Whether a kernel's argument may lead it to memory that needs a lookup. A pointer can lie
+    /// some way outside its allocation, so it counts as one to whatever is near.
     pub(crate) fn may_need_lookup(&self, word: u64) -> bool {
         match around(word) {
             [Some(it), _] if it.range.contains(&word) => it.is_unbiased() || it.is_closed_to(self),

@@ -1,8 +1,8 @@
 //! The distance between the two address spaces.
 //!
 //! A *device address*, which is what a program is given, lies where the process has nothing mapped,
-//! so the host faults on it. Its bytes are at the *host address* that is [`bias`] further on. Kernels
-//! add the bias to every address, and so fault on one of the host's own.
+//! so the host faults on it. Its bytes are at the *host address* that is [`bias`] further on.
+//! Kernels add the bias to every address, and so fault on one of the host's own.
 
 use std::sync::LazyLock;
 

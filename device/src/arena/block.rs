@@ -5,8 +5,8 @@
 //! in the same cache set. There is slack around both kinds: as on a GPU, a slight overrun does not
 //! fault.
 //!
-//! A GPU takes back a page of 2 MiB once all that is in it has been freed. So a chunk is that large,
-//! and is inaccessible while it is empty. A freed mapping keeps its addresses for a while.
+//! A GPU takes back a page of 2 MiB once all that is in it has been freed. So a chunk is that
+//! large, and is inaccessible while it is empty. A freed mapping keeps its addresses for a while.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -67,7 +67,8 @@ impl Children {
         state.ordinary.pop_front().or_else(|| state.tail.pop_front())
     }
 
-    /// Makes a call for one thread. Returns none if the function was declared with other parameters.
+    /// Makes a call for one thread. Returns none if the function was declared with other
+    /// parameters.
     pub fn call(&self, call: DeviceCall, caller: Caller, args: &[u64]) -> Option<u64> {
         let thread = [caller.ctaid, caller.tid];
         Some(self.perform(call, thread, args)?.unwrap_or_else(|error| {

@@ -1,8 +1,8 @@
 //! Says which thread made a bad access, at which line, and what was wrong with it.
 //!
 //! Compiled code cannot tell: it runs many threads as one, and keeps no lines. So the block is run
-//! again in the interpreter. The context has failed, so what that writes is of no account. If it takes
-//! too long, or goes another way this time, the message has only the block and any address.
+//! again in the interpreter. The context has failed, so what that writes is of no account. If it
+//! takes too long, or goes another way this time, the message has only the block and any address.
 
 use std::time::{Duration, Instant};
 
@@ -38,7 +38,8 @@ impl Failure {
         )
     }
 
-    /// The error of the block `ctaid`, with a message that says where. The interpreter has a `cursor`.
+    /// The error of the block `ctaid`, with a message that says where. The interpreter has a
+    /// `cursor`.
     pub fn diagnose(
         self,
         function: &Function,

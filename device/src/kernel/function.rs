@@ -16,7 +16,8 @@ use crate::device::Device;
 use crate::model::model;
 use crate::{Result, Status};
 
-/// The registers of a kernel with no machine code for the model: the most that allow full occupancy.
+/// The registers of a kernel with no machine code for the model: the most that allow full
+/// occupancy.
 const REGISTERS: u32 = 32;
 /// The most that a kernel has which does nothing.
 const IDLE_REGISTERS: u32 = 4;

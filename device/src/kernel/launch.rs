@@ -71,8 +71,8 @@ impl Launch {
         check_resident(&self.function, &self.config, multiprocessors)
     }
 
-    /// The code to run it with now, and whether all addresses have one bias. Even if they do not, most
-    /// kernels can be seen to reach no others.
+    /// The code to run it with now, and whether all addresses have one bias. Even if they do not,
+    /// most kernels can be seen to reach no others.
     pub(super) fn choose_variant(&self) -> Result<(Arc<Variant>, bool)> {
         let (context, symbols) = (self.function.context(), &self.function.variables.symbols);
         let arguments = self.arguments.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));

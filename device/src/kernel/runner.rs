@@ -1,14 +1,15 @@
 //! Runs a launch's blocks, on each thread that joins it.
 //!
-//! A launch asks for as many threads as its kernel's recent [pace](super::variant::Pace) says that it
-//! can use, and for more if it turns out slower. A thread takes blocks in chunks, which grow until
-//! one lasts long enough to hide the cost of taking it, and shrink towards the end. Where blocks are
-//! few and their warps are independent, the unit is a part of a block. A cluster counts as one block.
+//! A launch asks for as many threads as its kernel's recent [pace](super::variant::Pace) says that
+//! it can use, and for more if it turns out slower. A thread takes blocks in chunks, which grow
+//! until one lasts long enough to hide the cost of taking it, and shrink towards the end. Where
+//! blocks are few and their warps are independent, the unit is a part of a block. A cluster counts
+//! as one block.
 //!
 //! A kernel that polls may be waiting for any block before it. So its blocks start in ascending
-//! order, its chunks are short, and once a block has yielded they are single blocks. One that yields
-//! is *parked* with its worker, and any thread resumes it. The thread goes on to start further
-//! blocks too, since it may be one of those that is waited for.
+//! order, its chunks are short, and once a block has yielded they are single blocks. One that
+//! yields is *parked* with its worker, and any thread resumes it. The thread goes on to start
+//! further blocks too, since it may be one of those that is waited for.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -29,7 +30,8 @@ use super::variant::Variant;
 use crate::model::model;
 use crate::workers::engine;
 
-/// In nanoseconds, the least work that repays a second thread, and what each thread adds to a launch.
+/// In nanoseconds, the least work that repays a second thread, and what each thread adds to a
+/// launch.
 pub(super) const BRIEF: u64 = 8_000;
 const THREAD_COST: u64 = 700;
 /// In nanoseconds, the least work that repays another chunk.

@@ -111,7 +111,8 @@ impl Pace {
 /// One kernel's compiled variants, and what its translation found.
 #[derive(Default)]
 pub(super) struct Variants {
-    /// Locked while one is made, so that none is made twice. Those that translate addresses are second.
+    /// Locked while one is made, so that none is made twice. Those that translate addresses are
+    /// second.
     pub made: Mutex<[Vec<Arc<Variant>>; 2]>,
     /// The error of its compilation, which is not tried again.
     pub failure: OnceLock<Error>,
@@ -148,8 +149,8 @@ impl Hotness {
         Hotness { goal, recurs, earlier, needed: hot - earlier, ran: 0.into() }
     }
 
-    /// Counts run time. If the heat should be saved, returns it and whether it is now hot, which only
-    /// one caller is told.
+    /// Counts run time. If the heat should be saved, returns it and whether it is now hot, which
+    /// only one caller is told.
     pub fn add(&self, time: Duration) -> Option<(u64, bool)> {
         let time = time.as_nanos() as u64;
         let add = |ran: u64| (ran < self.needed).then_some(ran + time);

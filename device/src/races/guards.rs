@@ -1,7 +1,7 @@
 //! Keeps the host off the pages that work has used, until it has seen that work to be done.
 //!
-//! Only the host's view is protected, and only where the work used all of a page: a system call on a
-//! guarded page fails, so no right program may have cause to make one.
+//! Only the host's view is protected, and only where the work used all of a page: a system call on
+//! a guarded page fails, so no right program may have cause to make one.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -117,7 +117,8 @@ pub(super) fn mend(address: usize) -> bool {
     true
 }
 
-/// Another thread may have just taken a guard away. If the access faults again, the cause is another.
+/// Another thread may have just taken a guard away. If the access faults again, the cause is
+/// another.
 fn is_first_retry(address: Address) -> bool {
     thread_local!(static LAST: std::cell::Cell<Address> = const { std::cell::Cell::new(0) });
     LAST.replace(address) != address

@@ -1,8 +1,9 @@
 //! Finds races between streams, and between the device and the host, for `rouge check`.
 //!
-//! The engine says which tasks are certain to come before which. When a job ends, the memory that it
-//! used is compared with the [`history`] of that memory, so the order of this run does not matter.
-//! Pages that the host can reach are then [guarded](guards) until it has seen that job to be done.
+//! The engine says which tasks are certain to come before which. When a job ends, the memory that
+//! it used is compared with the [`history`] of that memory, so the order of this run does not
+//! matter. Pages that the host can reach are then [guarded](guards) until it has seen that job to
+//! be done.
 
 mod call_stack;
 mod guards;
@@ -53,8 +54,8 @@ pub(crate) fn has_company() -> bool {
     HAS_STREAMS.load(Relaxed) || has_guardable()
 }
 
-/// Lets new work finish, so that its pages are guarded before the host goes on. It may be waiting for
-/// the host, so each time that it does not finish, the next gets half as long.
+/// Lets new work finish, so that its pages are guarded before the host goes on. It may be waiting
+/// for the host, so each time that it does not finish, the next gets half as long.
 pub(crate) fn let_finish(task: &Arc<Task>) {
     static MILLISECONDS: AtomicU64 = AtomicU64::new(1024);
     if is_checked() && has_guardable() {

@@ -17,7 +17,8 @@ use crate::task::{TimeSlice, Waiter, Work};
 
 /// How long a thread with nothing to do stays awake.
 const SPIN: Duration = Duration::from_micros(400);
-/// How long it spins before it offers its CPU to other threads, and between looks for deferred jobs.
+/// How long it spins before it offers its CPU to other threads, and between looks for deferred
+/// jobs.
 const PAUSE: Duration = Duration::from_micros(10);
 const NAP: Duration = Duration::from_micros(100);
 
@@ -68,7 +69,8 @@ impl Engine {
         self.dispatch(state);
     }
 
-    /// Sleeps for as long as the program keeps submitting, and gets its work done without this thread.
+    /// Sleeps for as long as the program keeps submitting, and gets its work done without this
+    /// thread.
     pub(super) fn nap(&'static self) {
         let mut state = self.state.lock();
         loop {

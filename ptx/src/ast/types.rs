@@ -70,7 +70,8 @@ impl Type {
 keywords! {
     /// A state space.
     Space {
-        /// holds the parameters of a `.func` and a module's own registers. A body's are no variables.
+        /// holds the parameters of a `.func` and a module's own registers. A body's are no
+        /// variables.
         Reg = "reg",
         Global = "global", Const = "const", Shared = "shared", Local = "local", Param = "param",
     }

@@ -75,7 +75,8 @@ pub(super) fn ptx(fatbin: &[u8], sm: u32, budget: &mut Budget) -> Result<Vec<Str
             KIND_CUBIN if tries_cubins => {
                 let cubin = entry.unpack(budget)?;
                 match elf::ptx(&cubin, budget) {
-                    // A cubin's copy has lost its `.loc` and `.file` lines, so the original is better.
+                    // A cubin's copy has lost its `.loc` and `.file` lines, so the original is
+                    // better.
                     Ok(texts) => {
                         let target =
                             (texts.len() == 1).then(|| Target::of_text(texts[0].as_bytes()));

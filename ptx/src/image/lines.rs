@@ -115,7 +115,8 @@ fn annotate(cubin: &[u8], text: &str, budget: &mut Budget) -> Option<String> {
         Table::read(cubin, ".debug_line", budget)?,
     );
     let lines = Vec::from_iter(text.split('\n'));
-    // The lines between two blank ones had one `.loc`. They get the row that most of their code has.
+    // The lines between two blank ones had one `.loc`. They get the row that most of their code
+    // has.
     let mut blank = 0;
     let starts = lines.iter().enumerate().map(|(at, line)| {
         blank = if line.is_empty() { at } else { blank };

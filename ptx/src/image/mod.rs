@@ -102,7 +102,8 @@ pub fn newer_than(file: &[u8], sm: u32) -> Option<Vec<&[u8]>> {
     (!images.is_empty() && images.iter().all(is_newer)).then_some(images)
 }
 
-/// As [`needs_compiling`], for a `-rdc=true` program: what its device linker made, and the objects that went in.
+/// As [`needs_compiling`], for a `-rdc=true` program: what its device linker made, and the objects
+/// that went in.
 pub fn objects_need_compiling(linked: &[u8], objects: &[&[u8]], sm: u32) -> bool {
     fatbin::has_nothing_for(linked, sm) && objects.iter().any(|it| needs_compiling(it, sm))
 }

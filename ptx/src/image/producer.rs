@@ -3,8 +3,8 @@
 use super::elf;
 use super::error::{NO_PTX, NVCC_OPTIONS};
 
-/// The message for a file that nvcc did not make, or that users do not build. The file is a program,
-/// a library or the image itself.
+/// The message for a file that nvcc did not make, or that users do not build. The file is a
+/// program, a library or the image itself.
 pub fn explain_no_ptx(name: &str, file: &[u8]) -> Option<String> {
     let has = |section, text: &str| {
         let contents = elf::sections(file, section).unwrap_or_default();

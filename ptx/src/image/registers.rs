@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use super::fatbin::{self, Packed};
 use super::{Kind, Target, elf};
 
-/// A record of `.nv.info` has a format and an attribute. In this format a size follows, and then that
-/// many bytes. The others have four bytes in all.
+/// A record of `.nv.info` has a format and an attribute. In this format a size follows, and then
+/// that many bytes. The others have four bytes in all.
 const SIZED: u8 = 4;
 /// Its bytes are the index of a function's symbol, and the count.
 const REGISTER_COUNT: u8 = 0x2f;

@@ -1,8 +1,8 @@
 //! What a body declares that is hoisted out of it: `.global` and `.const` variables, functions, and
 //! before PTX 1.4 a kernel's parameters.
 //!
-//! They must be known when the module is loaded, which is before any body is parsed. Compilers never
-//! write them, so a quick search rules them out before a body is split into tokens.
+//! They must be known when the module is loaded, which is before any body is parsed. Compilers
+//! never write them, so a quick search rules them out before a body is split into tokens.
 
 use rustc_hash::FxHashMap;
 

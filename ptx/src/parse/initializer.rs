@@ -192,8 +192,8 @@ impl<'a> Flattener<'a> {
     }
 }
 
-/// The bits of a constant as an element of type `ty`. ptxas converts a float only to narrow it to 32
-/// bits, and otherwise keeps its bits.
+/// The bits of a constant as an element of type `ty`. ptxas converts a float only to narrow it to
+/// 32 bits, and otherwise keeps its bits.
 fn encode(constant: Constant, ty: Type) -> Option<u64> {
     use Type::{B8, B16, B32, B64, F32, F64};
     let single = |value: f32| u64::from(value.to_bits());

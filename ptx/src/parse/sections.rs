@@ -19,8 +19,8 @@ pub struct DebugSections {
     sections: FxHashMap<String, Vec<u8>>,
     /// The offset of each label in its section.
     labels: FxHashMap<String, u64>,
-    /// What the text names outside the sections. An address holds a number in this, from 1, above an
-    /// offset of 32 bits.
+    /// What the text names outside the sections. An address holds a number in this, from 1, above
+    /// an offset of 32 bits.
     names: Vec<String>,
 }
 

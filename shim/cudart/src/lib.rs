@@ -21,6 +21,10 @@ pub use archive::{ArchiveError, Release};
 pub use table::{Function, Table};
 pub use unwind::UnwindTable;
 
+/// The releases of `releases.txt`.
+pub static SHIPPED: LazyLock<Table> =
+    LazyLock::new(|| Table::parse(include_str!("../releases.txt")).expect("a valid table"));
+
 /// Whether a TLS segment with this size and alignment could hold a runtime's thread-local page.
 /// Hardly anything else has one, so this rejects a file by its program headers alone.
 pub fn could_hold_runtime(tls_size: u64, tls_alignment: u64) -> bool {
@@ -31,8 +35,6 @@ pub fn could_hold_runtime(tls_size: u64, tls_alignment: u64) -> bool {
 ///
 /// A release that is not in `releases.txt` is learned from an archive on this machine, and cached.
 pub fn find(path: &Path, file: &[u8]) -> Option<Vec<Function>> {
-    static SHIPPED: LazyLock<Table> =
-        LazyLock::new(|| Table::parse(include_str!("../releases.txt")).expect("a valid table"));
     let unwind = UnwindTable::parse(file)?;
     SHIPPED.find(&unwind).or_else(|| find_or_learn(path, &unwind))
 }

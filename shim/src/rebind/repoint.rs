@@ -17,7 +17,8 @@ use crate::object_file::{self, Elf};
 /// The old and the new address of each function, by its name.
 type Moves<'file> = BTreeMap<&'file [u8], (usize, usize)>;
 
-/// Points each function of `library` at any `replacement(name, address)`, unless that has been done.
+/// Points each function of `library` at any `replacement(name, address)`, unless that has been
+/// done.
 ///
 /// # Safety
 ///

@@ -6,16 +6,19 @@ use std::fmt::Display;
 use std::fs;
 
 use rouge_cache::{Cache, Config, Key};
+use rouge_cudart::UnwindTable;
 use rouge_ptx::image::{self, Extent};
 use rouge_ptx::{Module, display};
 use rouge_translator::{Artefact, DeviceModel, Program};
 
 /// A text is refused with a message that is safe to print, or its kernels become well-formed IR.
+/// Its DWARF is converted, or is left out.
 pub fn ptx(bytes: &[u8]) -> bool {
     explained(image::load(bytes, 80)).is_some_and(translates)
 }
 
 fn translates(module: Module) -> bool {
+    explained(rouge_debugger::preview(&module, 0));
     let is_sound = explained(module.check()).is_some();
     explained(rouge_ptx::link_partial([&module])).map(|linked| explained(linked.check()));
     let Some(program) = explained(Program::new(module)) else { return false };
@@ -36,6 +39,7 @@ fn translates(module: Module) -> bool {
 /// all that is read of it.
 pub fn image(bytes: &[u8]) -> bool {
     image::needs_compiling(bytes, 90);
+    image::Registers::of(bytes, 80).count(b"k");
     let extent = image::length(|count| bytes.get(..count).unwrap_or_default());
     if let (Ok(Extent::Bytes(size)), image::Kind::Fatbin) = (extent, image::Kind::of(bytes))
         && let Some(Ok(texts)) = bytes.get(..size).map(|it| image::extract(it, 80))
@@ -44,6 +48,11 @@ pub fn image(bytes: &[u8]) -> bool {
     }
     let modules = explained(image::load_file(bytes, 80));
     modules.is_some_and(|modules| modules.into_iter().all(|module| explained(module).is_some()))
+}
+
+/// An ELF file has an unwind table or has none, and a runtime is found in it or is not.
+pub fn unwind(bytes: &[u8]) -> bool {
+    UnwindTable::parse(bytes).and_then(|table| rouge_cudart::SHIPPED.find(&table)).is_some()
 }
 
 /// With these bytes in each of a cache's files, a lookup misses and a store mends it.

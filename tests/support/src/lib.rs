@@ -1,7 +1,7 @@
 //! How a test says that this machine lacks what it needs.
 //!
-//! Where the variable `CI` is set, as by `.ci/run`, that is a failure. Elsewhere the skip is printed,
-//! and appended to `target/PROFILE/skipped-tests.txt`, which `make test` shows at its end.
+//! Where the variable `CI` is set, as by `.ci/run`, that is a failure. Elsewhere the skip is
+//! printed, and appended to `target/PROFILE/skipped-tests.txt`, which `make test` shows at its end.
 
 use std::fmt::Display;
 use std::fs::File;

@@ -1,7 +1,7 @@
 //! Loads either back end's machine code with `cranelift-jit`.
 //!
-//! A `JITModule` frees all its memory at once, so each kernel has one of its own. It writes the code
-//! before it makes the pages executable: no page is ever both.
+//! A `JITModule` frees all its memory at once, so each kernel has one of its own. It writes the
+//! code before it makes the pages executable: no page is ever both.
 
 use std::error::Error;
 use std::mem::{self, ManuallyDrop};

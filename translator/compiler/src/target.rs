@@ -28,8 +28,8 @@ pub struct Target {
     pub width: Option<u32>,
     /// Whether the runtime can have the processor flush subnormals as a GPU does.
     pub can_flush: bool,
-    /// Whether the back end is LLVM, which alone folds floats, and can spell a prefetch and the call
-    /// of a part.
+    /// Whether the back end is LLVM, which alone folds floats, and can spell a prefetch and the
+    /// call of a part.
     pub is_llvm: bool,
 }
 

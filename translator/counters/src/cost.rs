@@ -15,7 +15,8 @@ pub type Addresses = [u64; WARP as usize];
 pub struct Cost {
     /// Sectors of global memory, or wavefronts of shared memory.
     pub units: u32,
-    /// How many of those better addresses would save. For an atomic, the lanes that wait for another.
+    /// How many of those better addresses would save. For an atomic, the lanes that wait for
+    /// another.
     pub excess: u32,
 }
 
@@ -65,8 +66,8 @@ fn count(addresses: &Addresses, mask: u32, shift: u32) -> u32 {
     changes
 }
 
-/// How many passes the banks make, and the fewest that they could. Wide accesses go in *phases* of a
-/// half or a quarter of the warp. A load takes half as many if the lanes read in pairs.
+/// How many passes the banks make, and the fewest that they could. Wide accesses go in *phases* of
+/// a half or a quarter of the warp. A load takes half as many if the lanes read in pairs.
 fn wavefronts(site: &Counted, addresses: &Addresses, mask: u32) -> (u32, u32) {
     let are_paired = |apart: usize| {
         let differs = |lane: usize| addresses[lane] != addresses[lane ^ apart];

@@ -1,7 +1,7 @@
 //! Counts what a GPU's profiler would: requests, sectors, bank conflicts and divergent branches.
 //!
-//! The front end puts a probe before each [`Counted`] instruction, and the kernel is compiled with one
-//! warp in each strand. A worker's [`Tally`] answers those probes.
+//! The front end puts a probe before each [`Counted`] instruction, and the kernel is compiled with
+//! one warp in each strand. A worker's [`Tally`] answers those probes.
 
 mod cost;
 
@@ -14,8 +14,8 @@ use rouge_runtime::{BlockSanitizer, Stall, Strand, lanes};
 
 use self::cost::{Addresses, BANK_WIDTH, Cost, SECTOR, cost};
 
-/// A site's requests, their active lanes, and the sums of their [costs](Cost): units, then excess. A
-/// branch's excess is how often it diverged.
+/// A site's requests, their active lanes, and the sums of their [costs](Cost): units, then excess.
+/// A branch's excess is how often it diverged.
 pub type Counts = [u64; 4];
 
 /// Takes the counts of each site: for global memory or a branch, and for shared memory.
@@ -24,7 +24,8 @@ pub type Sink = Box<dyn FnOnce(&[[Counts; 2]]) + Send>;
 pub struct Tally {
     sites: Arc<[Counted]>,
     counts: Vec<[Counts; 2]>,
-    /// Most sites repeat a pattern. This has the last for each word of a sector that one can start at.
+    /// Most sites repeat a pattern. This has the last for each word of a sector that one can start
+    /// at.
     known: Vec<[(Pattern, Cost); (SECTOR / 4) as usize]>,
     /// Each warp's lanes at its last branch.
     branching: [u32; (MAX_THREADS / WARP) as usize],
@@ -106,8 +107,8 @@ impl Tally {
     }
 }
 
-/// What lies between neighbours' addresses in so many `bits`, and between those of a warp's halves, if
-/// that is all there is to them.
+/// What lies between neighbours' addresses in so many `bits`, and between those of a warp's halves,
+/// if that is all there is to them.
 #[inline]
 fn strides(strand: &Strand, bits: u64) -> Option<[u64; 2]> {
     let all = &strand.rows[0][..WARP as usize];

@@ -1,10 +1,8 @@
 //! The table that [`Op::Coefficients`](crate::Op::Coefficients) reads.
 //!
 //! Each row is a quadratic for one piece of a function. From the top, it has 27 bits of the
-//! constant,
-//! 20 of the slope and 17 of the curvature, without their signs. They were fitted by least squares
-//! to
-//! an H100's results for every input of each piece, and reproduce all of them.
+//! constant, 20 of the slope and 17 of the curvature, without their signs. They were fitted by
+//! least squares to an H100's results for every input of each piece, and reproduce all of them.
 
 #[rustfmt::skip]
 pub static COEFFICIENTS: [u64; 627] = [

@@ -48,8 +48,7 @@ pub enum Op {
 
     // Thread IR only.
     /// `() -> ()`: orders this thread's accesses as its own block sees them. One worker runs a
-    /// whole
-    /// block, so it costs nothing, but a loop with one may be waiting for another thread.
+    /// whole block, so it costs nothing, but a loop with one may be waiting for another thread.
     BlockFence,
     /// `() -> x`: reads a variable. SSA construction removes these.
     Get(Var),
@@ -311,10 +310,8 @@ pub enum Convert {
 ///
 /// In thread IR, a generic or global address is a [device address](Special::Bias) of 64 bits. The
 /// other spaces are *windows*, whose addresses are offsets of 32 bits. In lane IR every address
-/// that
-/// is accessed is a host address, and the space only says what it may alias: different spaces do
-/// not, except for `Generic`, which
-/// may be any but `State`.
+/// that is accessed is a host address, and the space only says what it may alias: different spaces
+/// do not, except for `Generic`, which may be any but `State`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, EnumIter)]
 pub enum Space {
     Generic,
@@ -379,8 +376,7 @@ pub enum Order {
     Constant,
     Plain,
     /// Talks to other threads (`.volatile`, `.relaxed`, `.acquire`, `.release`, `.mmio`): it
-    /// happens
-    /// exactly once, a load acquires and a store releases. Always scalar in lane IR.
+    /// happens exactly once, a load acquires and a store releases. Always scalar in lane IR.
     Volatile,
     /// In lane IR, a store of aligned cache lines that passes the caches by. Other threads are only
     /// sure to see it after this one's next atomic operation, such as ends every launch.
@@ -469,7 +465,8 @@ pub struct Hint {
     pub asynchrony: Asynchrony,
 }
 
-/// What an instruction has to do with work that a GPU finishes later, and that here is done at once.
+/// What an instruction has to do with work that a GPU finishes later, and that here is done at
+/// once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Asynchrony {
     #[default]

@@ -1,6 +1,5 @@
 //! A tensor map, which the driver encodes and a kernel's tensor copies read. It is opaque to
-//! programs,
-//! so the layout is Rouge's own. Each field is as `tensormap.replace` gives it.
+//! programs, so the layout is Rouge's own. Each field is as `tensormap.replace` gives it.
 
 use rouge_ptx::Type::{self, *};
 
@@ -27,8 +26,7 @@ pub struct TensorMap {
     pub global_stride: [u64; MAX_RANK - 1],
     pub global_dim: [u32; MAX_RANK],
     /// For im2col: the channels; then the lower and the upper corner of each spatial dimension, as
-    /// the
-    /// low and the high half; and then the pixels.
+    /// the low and the high half; and then the pixels.
     pub box_dim: [u32; MAX_RANK],
     pub element_stride: [u32; MAX_RANK],
     /// If it is not zero, channels lie in groups of `8 << interleave_layout` bytes.

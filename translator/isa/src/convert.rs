@@ -137,7 +137,8 @@ fn integer_to_float(x: Bits, from: Ty, to: Scalar, rounding: Rounding) -> Float 
     Float(redirect(toward_zero.convert(op, to), to.bits().into(), rounding, excess))
 }
 
-/// `cvt.rna.tf32.f32`, which a GPU does with integers: infinities and NaNs only lose their low bits.
+/// `cvt.rna.tf32.f32`, which a GPU does with integers: infinities and NaNs only lose their low
+/// bits.
 fn to_tf32_away(form: &mut Reader, to: Ty, from: Ty) -> Meaning {
     const UNIT: u64 = 1 << 13;
     let satfinite = form.take(Satfinite);

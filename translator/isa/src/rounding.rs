@@ -155,8 +155,8 @@ pub fn fma_to_odd(a: Float, b: Float, c: Float) -> Float {
     })
 }
 
-/// `a * b + c` on f32s rounded down, in few operations, if `c` is positive and is known to dominate.
-/// This is how `expf` splits its argument.
+/// `a * b + c` on f32s rounded down, in few operations, if `c` is positive and is known to
+/// dominate. This is how `expf` splits its argument.
 pub fn fma_down_near_addend(a: Float, b: Float, c: Float) -> Option<Float> {
     let (factor, addend) = (b.known()?.abs(), c.known()?);
     let dominates = a.0.facts.unit && factor >= 1.0 && (factor * 2.0..1e38).contains(&addend);

@@ -143,8 +143,8 @@ impl<'a> Block<'a> {
         first: u32,
         mask: u64,
     ) {
-        // SAFETY: `context` starts the `Block` whose code is suspended in this call, so nothing else
-        // uses its state. The caller of `Worker::run` vouches for the kernel's addresses.
+        // SAFETY: `context` starts the `Block` whose code is suspended in this call, so nothing
+        // else uses its state. The caller of `Worker::run` vouches for the kernel's addresses.
         unsafe {
             let block = &mut *context.cast::<Block>();
             block.catching(|block| block.invoke(ir::Routine::from_u32(routine), first, mask));

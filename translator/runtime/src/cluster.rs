@@ -1,5 +1,6 @@
-//! Runs the blocks of a cluster in turn, on one thread. So they can reach each other's shared memory
-//! with no more care than their own. That of a block which has ended is closed, so that using it faults.
+//! Runs the blocks of a cluster in turn, on one thread. So they can reach each other's shared
+//! memory with no more care than their own. That of a block which has ended is closed, so that
+//! using it faults.
 
 use std::slice;
 

@@ -19,7 +19,8 @@ impl Fault {
 pub enum FaultKind {
     /// `trap`.
     Trap,
-    /// An `assert` failed, and [`Host::report_assertion`](crate::Host::report_assertion) has been told.
+    /// An `assert` failed, and [`Host::report_assertion`](crate::Host::report_assertion) has been
+    /// told.
     Assert,
     /// Threads wait for each other. A GPU would hang.
     Deadlock,

@@ -30,8 +30,8 @@ pub struct Launch<'a> {
     /// The limit on each thread's stack, as CUDA counts it.
     pub stack_size: u32,
     pub params: &'a Params,
-    /// The device address of the constant bank: [`CONST_WINDOW`](rouge_ir::abi::CONST_WINDOW) bytes, all of
-    /// them readable, of which no other variable takes any.
+    /// The device address of the constant bank: [`CONST_WINDOW`](rouge_ir::abi::CONST_WINDOW)
+    /// bytes, all of them readable, of which no other variable takes any.
     pub constants: u64,
     /// The address of each of the module's variables.
     pub symbols: &'a [u64],

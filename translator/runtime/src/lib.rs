@@ -1,8 +1,8 @@
 //! Runs the blocks of a kernel, and does for them what their code leaves to Rust.
 //!
 //! A [`Worker`] owns one block's memory and enters a [`Code`]. Compiled code calls back through its
-//! [`Context`](rouge_ir::abi::Context), and the interpreter calls the same functions directly, so each
-//! routine, collective and barrier has one meaning on every tier.
+//! [`Context`](rouge_ir::abi::Context), and the interpreter calls the same functions directly, so
+//! each routine, collective and barrier has one meaning on every tier.
 //!
 //! # Kernel addresses
 //!

@@ -36,7 +36,8 @@ impl Guarded {
         *self = Guarded { map: Some(map), size };
         let start = self.reserve(size)?;
         for guard in [start.wrapping_sub(GUARD), start.wrapping_add(size)] {
-            // SAFETY: these are whole pages of the map, and `reserve` gives out only what is between.
+            // SAFETY: these are whole pages of the map, and `reserve` gives out only what is
+            // between.
             unsafe { set_access(guard, GUARD, false) }.inspect_err(|_| self.map = None)?;
         }
         Ok(start)

@@ -1,5 +1,5 @@
-//! Turns a kernel's addresses into the host's, for routines and the interpreter, with the checks that
-//! compiled code makes for itself.
+//! Turns a kernel's addresses into the host's, for routines and the interpreter, with the checks
+//! that compiled code makes for itself.
 
 use std::fmt;
 use std::ops::Range;

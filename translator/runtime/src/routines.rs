@@ -101,7 +101,8 @@ impl Routine {
                 Ok(())
             }
             Routine::Wide(access) => each_lane(args, results, mask, |_, args, results| {
-                // SAFETY: the address has been resolved, and so is aligned. The caller vouches for it.
+                // SAFETY: the address has been resolved, and so is aligned. The caller vouches for
+                // it.
                 unsafe { effects::access_wide(*access, args, results) };
                 Ok(())
             }),

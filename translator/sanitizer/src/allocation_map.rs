@@ -60,7 +60,8 @@ impl Region {
         Region { written: Written::new(self.size()), ..self }
     }
 
-    /// The same, with redzones. An access in those is out of bounds, and not through a host pointer.
+    /// The same, with redzones. An access in those is out of bounds, and not through a host
+    /// pointer.
     pub fn with_redzones(self, padded: Range<u64>) -> Region {
         Region { padded, ..self }
     }
@@ -170,8 +171,8 @@ impl AllocationMap {
         (hole < offset + size).then(|| region.describe(Some(region.range.start + hole)))
     }
 
-    /// Describes the first unwritten stretch in `size` bytes that is no structure's padding, as far as
-    /// can be told: one that is long, or is alone in much that was written.
+    /// Describes the first unwritten stretch in `size` bytes that is no structure's padding, as far
+    /// as can be told: one that is long, or is alone in much that was written.
     pub fn find_gap(&self, address: u64, size: u64) -> Option<Memory> {
         let region = self.holder(address, size)?;
         let (start, written) = (address - region.range.start, region.written.as_ref()?);

@@ -1,7 +1,7 @@
 //! Detects livelock: a launch that only polls, and will do so for ever.
 //!
-//! A block is *stuck* while its registers keep returning to earlier values. A loop that counts
-//! its iterations, or reads the clock, is therefore never stuck. Once every block that has started is
+//! A block is *stuck* while its registers keep returning to earlier values. A loop that counts its
+//! iterations, or reads the clock, is therefore never stuck. Once every block that has started is
 //! stuck, only a write from outside the launch can help, and after a while none is expected.
 
 use std::sync::atomic::AtomicU64;

@@ -44,7 +44,8 @@ impl Checks {
 pub struct Metadata {
     pub(crate) checks: Checks,
     pub(crate) sites: Vec<Site>,
-    /// What the kernel's lines stand for, from line 1. Once it has its probes, only theirs are left.
+    /// What the kernel's lines stand for, from line 1. Once it has its probes, only theirs are
+    /// left.
     pub(crate) origins: Vec<Origin>,
     /// The shared variables, in ascending order.
     pub(crate) shared: Vec<SharedVariable>,

@@ -22,7 +22,8 @@ struct Attached {
 }
 
 impl LaunchChecker {
-    /// Starts one for code with the probes of `metadata`. Every block of the launch must run this same code.
+    /// Starts one for code with the probes of `metadata`. Every block of the launch must run this
+    /// same code.
     pub fn new(
         code: Arc<Code>,
         metadata: Metadata,

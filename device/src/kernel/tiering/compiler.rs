@@ -88,8 +88,8 @@ impl Compiler {
         Some(artefact)
     }
 
-    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives nothing
-    /// if one lately tried to get there: that is under way, or LLVM is missing or fails.
+    /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives
+    /// nothing if one lately tried to get there: that is under way, or LLVM is missing or fails.
     pub(super) fn heat(&self, kernel: &Kernel, goal: CodeSpec) -> Option<u64> {
         let read = |what| {
             let bytes = self.cache.get(&note_key(goal, kernel, what));

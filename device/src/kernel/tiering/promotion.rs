@@ -1,9 +1,9 @@
 //! Replaces the code of a kernel that has turned hot, while it runs.
 //!
-//! Workers report the time that they spend in a variant, and the cache keeps the sum from run to run.
-//! Once that is about what better code would take to compile, a thread of its own compiles it, and
-//! swaps it in. Workers fetch the code anew for each chunk of blocks, so even one long launch changes
-//! over; a block that has started keeps its code. Whatever goes wrong, the old code stays.
+//! Workers report the time that they spend in a variant, and the cache keeps the sum from run to
+//! run. Once that is about what better code would take to compile, a thread of its own compiles it,
+//! and swaps it in. Workers fetch the code anew for each chunk of blocks, so even one long launch
+//! changes over; a block that has started keeps its code. Whatever goes wrong, the old code stays.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};

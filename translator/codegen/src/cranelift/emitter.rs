@@ -29,7 +29,8 @@ pub struct Emitter<'a> {
     pub bitmasks: FxHashMap<Value, Reg>,
     /// For a mask's quad that came from comparing 64-bit lanes, the two results before narrowing.
     pub wide_masks: FxHashMap<Reg, [Reg; 2]>,
-    /// The shuffles in the current block, for reuse. The columns of a transpose share half of theirs.
+    /// The shuffles in the current block, for reuse. The columns of a transpose share half of
+    /// theirs.
     pub shuffles: FxHashMap<(Reg, Reg, [u8; 4]), Reg>,
 }
 

@@ -2,8 +2,8 @@
 //! vectors are spilled to the stack, where each lane has an address.
 //!
 //! Each access tests its mask: with every lane active it is a plain access, and otherwise a small
-//! loop moves the lanes one by one. An inactive lane never stores, and is read only from a page that
-//! an active lane reads too.
+//! loop moves the lanes one by one. An inactive lane never stores, and is read only from a page
+//! that an active lane reads too.
 
 use std::mem;
 
@@ -168,8 +168,8 @@ impl Emitter<'_> {
         self.builder.append_block_param(join, I64)
     }
 
-    /// Jumps to `all_active` if every lane is active, and otherwise continues in a cold block. Returns
-    /// the bitmask, and whether the block with the test was cold.
+    /// Jumps to `all_active` if every lane is active, and otherwise continues in a cold block.
+    /// Returns the bitmask, and whether the block with the test was cold.
     fn test_all_active(
         &mut self,
         mask: Value,

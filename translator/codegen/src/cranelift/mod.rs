@@ -1,7 +1,7 @@
 //! The Cranelift back end, which is built in and compiles quickly.
 //!
-//! Cranelift's own optimiser is off. Lane IR arrives optimised, and each operation is lowered to the
-//! pattern for which Cranelift's instruction selection gives the best code.
+//! Cranelift's own optimiser is off. Lane IR arrives optimised, and each operation is lowered to
+//! the pattern for which Cranelift's instruction selection gives the best code.
 //!
 //! [`lower`] walks a function, and calls the modules that each lower one kind of operation. Those
 //! add their methods to the [`emitter`], which knows none of them.

@@ -117,7 +117,8 @@ impl Emitter<'_> {
         parts.map(select).collect()
     }
 
-    /// The lesser or greater of two floats, or `y` for a tie or a NaN, as x86's `min` and `max` give.
+    /// The lesser or greater of two floats, or `y` for a tie or a NaN, as x86's `min` and `max`
+    /// give.
     fn min_max(&mut self, x: Value, y: Value, lesser: bool, part: usize) -> Reg {
         let ty = float_type(self.func.ty(x));
         let [x, y] = [x, y].map(|arg| self.float(arg, part));
@@ -142,8 +143,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Selects lanes. Where the machine [has blends](super::machine::Machine::has_blend), only the sign
-    /// bits of `mask` count.
+    /// Selects lanes. Where the machine [has blends](super::machine::Machine::has_blend), only the
+    /// sign bits of `mask` count.
     pub fn blend(&mut self, mask: Reg, x: Reg, y: Reg) -> Reg {
         match self.machine.has_blend() {
             true => self.ins().blendv(mask, x, y),

@@ -3,8 +3,8 @@
 //! Finishing each operation before the next makes every temporary as wide as the vector, and the
 //! registers group out. So a block is cut into *groups*, and a group is emitted whole for its first
 //! quad, then for its second, and so on. Its temporaries then take one quad each, and out-of-order
-//! execution overlaps the copies as long as they are short. A group that grows too long is cut where
-//! the fewest wide values are live.
+//! execution overlaps the copies as long as they are short. A group that grows too long is cut
+//! where the fewest wide values are live.
 //!
 //! Only the first instruction of a group may store, or read a vector across its quads.
 

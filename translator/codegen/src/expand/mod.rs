@@ -32,8 +32,7 @@ pub struct Native {
 }
 
 /// Expands all that is not `native`. It leaves no `FMin`, `FMax`, `FixNan` or `Coefficients`, and
-/// divides neither
-/// by a constant nor in vectors of 32 bits.
+/// divides neither by a constant nor in vectors of 32 bits.
 pub fn expand(func: &mut Function, native: Native) {
     // Division comes first, since it is made of operations that may need expanding in turn.
     rewrite::each_inst(func, |b, inst| match (inst.op, inst.args.as_slice()) {

@@ -1,4 +1,5 @@
-//! Walks a function, and lowers its control flow and arithmetic. A [`TargetLowering`] does the rest.
+//! Walks a function, and lowers its control flow and arithmetic. A [`TargetLowering`] does the
+//! rest.
 
 use std::fmt::Write;
 

@@ -129,7 +129,8 @@ fn inactive_lanes_never_fault() {
             for (address, bits) in [(start - 15 * size, 1 << 15), (end - size, 1), (end, 0), (0, 0)]
             {
                 let mut memory = [[0; ROW / 8], [address; ROW / 8], [bits; ROW / 8]];
-                // SAFETY: `memory` has the two input rows, and the active lanes lie in the middle page.
+                // SAFETY: `memory` has the two input rows, and the active lanes lie in the middle
+                // page.
                 unsafe { loaded.entry()(memory.as_mut_ptr().cast()) };
             }
             let page = &mut pages[PAGE..2 * PAGE];

@@ -186,7 +186,8 @@ impl<F: Fn(Value) -> Option<Affine>> Rules<'_, F> {
         may_hold.then_some((stride, 0, Guard::Endpoints { signed }))
     }
 
-    /// The stride of `x op y`, where `y` treats alike all the bits in which the lanes of `x` differ.
+    /// The stride of `x op y`, where `y` treats alike all the bits in which the lanes of `x`
+    /// differ.
     fn bitwise(
         &self,
         op: Binary,

@@ -1,7 +1,7 @@
 //! Guesses how a value varies from thread to thread, by evaluating it with made-up inputs.
 //!
-//! It sees what [shapes](super::shapes) cannot, such as `tid / 4 * 34 + tid % 4`. It proves nothing,
-//! so code that uses a guess must test it.
+//! It sees what [shapes](super::shapes) cannot, such as `tid / 4 * 34 + tid % 4`. It proves
+//! nothing, so code that uses a guess must test it.
 
 use std::array::from_fn;
 use std::hash::BuildHasher;

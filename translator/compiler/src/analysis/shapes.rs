@@ -48,7 +48,8 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// Analyses a function whose loops are in the form of [`passes::loop_simplify`](crate::passes::loop_simplify).
+    /// Analyses a function whose loops are in the form of
+    /// [`passes::loop_simplify`](crate::passes::loop_simplify).
     pub fn new(func: &Function, cfg: &Cfg, group: Group, assumptions: &Assumptions) -> Shapes {
         let values = SecondaryMap::with_capacity(func.value_count());
         let shapes = Shapes { values, divergence: Divergence::default() };

@@ -1,8 +1,8 @@
 //! Finds, for the sanitizer, uses of `wgmma`'s accumulators that come before the wait for them.
 //!
-//! A thread counts the groups of products that it has committed, and those that it has waited for. The
-//! first and the last register of an accumulator each have a variable with the number of their group,
-//! which a `mov` passes on.
+//! A thread counts the groups of products that it has committed, and those that it has waited for.
+//! The first and the last register of an accumulator each have a variable with the number of their
+//! group, which a `mov` passes on.
 
 use rouge_ir::{Asynchrony, Binary, Cond, Function, Hint, Op, Scalar, Value, Var};
 use rouge_ptx::{Instruction, Operand, RegisterId};

@@ -112,7 +112,8 @@ impl Lowering<'_> {
             let words = self.regroup(words, external_word_size(size), word_size(size));
             self.write_words(result, size, &words[..(size / word_size(size)) as usize])?;
         }
-        // Or the code after an assertion would seem divergent, and a loop with one would seem to poll.
+        // Or the code after an assertion would seem divergent, and a loop with one would seem to
+        // poll.
         if never_returns {
             self.fault(Status::Trap);
         }

@@ -1,4 +1,5 @@
-//! The probes of `rouge profile --gpu`: one before each instruction that a GPU's counters would count.
+//! The probes of `rouge profile --gpu`: one before each instruction that a GPU's counters would
+//! count.
 
 use rouge_ir::abi::WARP;
 use rouge_ir::{Op, Probe, Skip, Space, Value};

@@ -1,5 +1,6 @@
 //! The flags of `rouge coverage`: a byte for each basic block of the PTX and for each way out of a
-//! branch, which a kernel sets as it gets there. Their address is the symbol after the module's own.
+//! branch, which a kernel sets as it gets there. Their address is the symbol after the module's
+//! own.
 
 use rouge_ir::{Cond, Op, Scalar, Space, Value};
 use rouge_ptx::{Function, Instruction, Loc, Module, SourceLine, Statement};

@@ -92,7 +92,8 @@ pub fn groups_left(wait: &Instruction) -> u8 {
     wait.operands.first().and_then(literal).unwrap_or(0).clamp(0, u8::MAX.into()) as u8
 }
 
-/// Gives new offsets to shared variables that take `size` bytes, and to the dynamic part after them.
+/// Gives new offsets to shared variables that take `size` bytes, and to the dynamic part after
+/// them.
 pub fn add_redzones<'a>(
     model: &DeviceModel,
     variables: impl ExactSizeIterator<Item = (&'a Variable, &'a mut u32)>,

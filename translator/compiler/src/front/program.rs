@@ -166,8 +166,8 @@ impl Program {
         valid.then(|| FunctionId::new(index))
     }
 
-    /// The functions that a call with this prototype may reach through a pointer. Finding them parses the
-    /// whole module, since any kernel may leave a pointer for another.
+    /// The functions that a call with this prototype may reach through a pointer. Finding them
+    /// parses the whole module, since any kernel may leave a pointer for another.
     pub(super) fn targets(&self, prototype: &Prototype) -> &[FunctionId] {
         let taken = self.address_taken.get_or_init(|| Box::new(address_taken(&self.module)));
         taken.get(prototype).map_or(&[], Vec::as_slice)

@@ -12,7 +12,8 @@ pub enum Purpose {
     Check,
     /// With a probe for each thing that is [`Counted`], for strands of whole warps.
     Count,
-    /// With a probe for each [`Event`] that the program's [`Watchlist`] asks for, for the interpreter.
+    /// With a probe for each [`Event`] that the program's [`Watchlist`] asks for, for the
+    /// interpreter.
     Debug,
 }
 

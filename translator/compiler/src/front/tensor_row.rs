@@ -47,8 +47,8 @@ pub struct Rows<'a> {
     gap: Value,
     /// The logarithm of an element's size.
     shift: Value,
-    /// In bytes: where a row starts in the tensor's, which has `size`; its length; and the room that
-    /// a swizzle leaves after a short one.
+    /// In bytes: where a row starts in the tensor's, which has `size`; its length; and the room
+    /// that a swizzle leaves after a short one.
     first: Value,
     size: Value,
     length: Value,

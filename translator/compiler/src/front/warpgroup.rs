@@ -196,8 +196,7 @@ impl Lowering<'_> {
     }
 
     /// Loads `count` tiles of 8 lines. Each lane has a `line` of the tile at `place`, which is how
-    /// many
-    /// tiles it lies along m or n, and along k.
+    /// many tiles it lies along m or n, and along k.
     fn load_tiles(
         &mut self,
         layout: &Layout,

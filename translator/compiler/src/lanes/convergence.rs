@@ -45,7 +45,8 @@ impl Warp<'_> {
             return Vec::new();
         }
 
-        // Lanes can now get ahead of each other, so only what the whole warp reaches in step is safe.
+        // Lanes can now get ahead of each other, so only what the whole warp reaches in step is
+        // safe.
         let is_partial = |site: Block| {
             !self.divergence.is_convergent(site)
                 && !matches!(self.kind(site), Collective::Aligned(_))

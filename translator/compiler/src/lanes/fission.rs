@@ -130,7 +130,8 @@ impl Reader<'_> {
                 loops.push(block);
                 spans.push(empty(start));
             }
-            // A probe stays with its access, so this is before any that come straight before `inst`.
+            // A probe stays with its access, so this is before any that come straight before
+            // `inst`.
             let mut at = 0;
             for (n, inst) in func.insts_in(&[block]).enumerate() {
                 if matches!(inst.op, Op::Probe(_)) {

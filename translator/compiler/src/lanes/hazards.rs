@@ -2,8 +2,8 @@
 //!
 //! A GPU runs a converged warp one instruction at a time, and programs count on that, whatever the
 //! ISA allows. A strand that is narrower than a warp runs all of a region before the next strand
-//! starts, so one lane's later access comes before another's earlier one. Two such accesses that may
-//! not commute are a *hazard*. Any two addresses in one memory are taken to alias.
+//! starts, so one lane's later access comes before another's earlier one. Two such accesses that
+//! may not commute are a *hazard*. Any two addresses in one memory are taken to alias.
 
 use cranelift_entity::EntitySet;
 use rouge_ir::cfg::Cfg;

@@ -50,7 +50,8 @@ use crate::{Dump, Target};
 /// Makes lane IR, and says how far its invariants may be hoisted and what is slow.
 /// Completes `layout`.
 ///
-/// `func` must have been through [`split_blocks`] and [`passes::loop_simplify`](crate::passes::loop_simplify).
+/// `func` must have been through [`split_blocks`] and
+/// [`passes::loop_simplify`](crate::passes::loop_simplify).
 pub fn vectorise(
     func: &Function,
     block: Option<[u32; 3]>,

@@ -18,14 +18,15 @@ use super::polling;
 use crate::analysis::reach;
 use crate::analysis::shapes::{Assumptions, Group, Shapes};
 
-/// About the most instructions in a region. The back ends' time grows faster than a region's length,
-/// while saving what is live once in so many instructions costs next to nothing.
+/// About the most instructions in a region. The back ends' time grows faster than a region's
+/// length, while saving what is live once in so many instructions costs next to nothing.
 pub const MAX_REGION: usize = 1000;
 
 /// Why a region starts where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boundary {
-    /// The kernel's start, an [`Op::Cut`], a join of paths from several regions, or a limit on length.
+    /// The kernel's start, an [`Op::Cut`], a join of paths from several regions, or a limit on
+    /// length.
     Plain,
     /// After an [`Op::Sync`].
     Barrier,
@@ -55,8 +56,8 @@ pub struct Partition {
     pub unordered: EntitySet<Block>,
 }
 
-/// Starts a block at each barrier, collective and cut, with one predecessor, which only jumps to it.
-/// Very long blocks are split too.
+/// Starts a block at each barrier, collective and cut, with one predecessor, which only jumps to
+/// it. Very long blocks are split too.
 pub fn split_blocks(func: &mut Function) {
     for block in func.reverse_postorder() {
         for at in (0..func[block].insts.len()).rev() {

@@ -264,7 +264,8 @@ impl Copier<'_> {
         };
     }
 
-    /// A block that leaves its parameters, which are like `args`, for `target`, and sends the thread.
+    /// A block that leaves its parameters, which are like `args`, for `target`, and sends the
+    /// thread.
     fn add_departure(&mut self, target: usize, args: &[Value]) -> Block {
         let Kernel { func, partition, .. } = self.kernel;
         let departure = self.b.func.add_block();

@@ -35,7 +35,8 @@ const RECORD_BUDGET: u32 = 160;
 pub struct Geometry {
     /// The lanes in a strand. With one, everything is uniform and the code is scalar.
     pub width: u32,
-    /// The lanes in a *row*: a run that has one `tid.y`, and so can be affine where a strand is not.
+    /// The lanes in a *row*: a run that has one `tid.y`, and so can be affine where a strand is
+    /// not.
     pub row: u32,
     /// Whether the region is the same for every thread, so that running it once does for all.
     pub once: bool,
@@ -175,9 +176,9 @@ fn counts_threads(inst: &InstData) -> bool {
     }
 }
 
-/// Whether the `hot` loops do little but walk through memory, each thread from its own address and for
-/// its own trip count, as over a sparse matrix or a graph. One thread at a time reads in order and
-/// leaves no lane idle, which beats gathering.
+/// Whether the `hot` loops do little but walk through memory, each thread from its own address and
+/// for its own trip count, as over a sparse matrix or a graph. One thread at a time reads in order
+/// and leaves no lane idle, which beats gathering.
 fn walks_lists(func: &Function, hot: &[Block], shapes: &Shapes) -> bool {
     let insts = || func.insts_in(hot);
     let is_scattered = |inst: &&InstData| {

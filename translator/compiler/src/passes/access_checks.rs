@@ -1,5 +1,5 @@
-//! Makes the accesses fault that a GPU would stop and a CPU would not: those that are misaligned, and
-//! those outside the shared memory of the block, or of another in its cluster.
+//! Makes the accesses fault that a GPU would stop and a CPU would not: those that are misaligned,
+//! and those outside the shared memory of the block, or of another in its cluster.
 //!
 //! Most need no check of their own. Alignment mostly follows from that of a kernel's arguments, a
 //! tile's index is often bounded by the block's shape, and accesses at several offsets from one
@@ -36,7 +36,8 @@ pub struct SharedMemory {
 enum Check {
     /// The residue, modulo this, is zero.
     Aligned(Residue, u32),
-    /// These offsets from an address are in the block's shared memory, or not in that window at all.
+    /// These offsets from an address are in the block's shared memory, or not in that window at
+    /// all.
     InBounds(Value, Range<i32>),
 }
 

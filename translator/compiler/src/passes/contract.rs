@@ -1,4 +1,5 @@
-//! Fuses products into sums, as ptxas does with a `mul` and an `add` or `sub` that name no rounding.
+//! Fuses products into sums, as ptxas does with a `mul` and an `add` or `sub` that name no
+//! rounding.
 //!
 //! That changes results, so it runs once, before any tier. The rules are those seen on a GPU:
 //!

@@ -1,8 +1,9 @@
-//! Keeps a back end from rewriting arithmetic that the processor is to [flush](super::flush_to_zero).
+//! Keeps a back end from rewriting arithmetic that the processor is to
+//! [flush](super::flush_to_zero).
 //!
 //! Neither knows of that mode. Both make a selection by a comparison into a minimum, which flushes
-//! where the selection would not. LLVM also turns `x * 1` and `x - 0` into `x`, computes with subnormal
-//! constants, and finds constants that Rouge does not. So each operand goes through a
+//! where the selection would not. LLVM also turns `x * 1` and `x - 0` into `x`, computes with
+//! subnormal constants, and finds constants that Rouge does not. So each operand goes through a
 //! [`Unary::FFence`], except where nothing can be made of it: the result of such arithmetic, and an
 //! ordinary constant beside an operand that is hidden.
 

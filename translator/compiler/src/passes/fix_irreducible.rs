@@ -1,8 +1,8 @@
 //! Gives every cycle a single entry.
 //!
 //! A cycle with several entries gets a header that switches on a variable, which every edge to one
-//! of those entries sets: the thread's resume point. No code is copied. `goto` can make such cycles,
-//! and calls that were not inlined always do. This runs before SSA construction.
+//! of those entries sets: the thread's resume point. No code is copied. `goto` can make such
+//! cycles, and calls that were not inlined always do. This runs before SSA construction.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rouge_ir::dominators::Dominators;

@@ -47,8 +47,8 @@ fn effect(form: &Form) -> Effect {
     }
 }
 
-/// Runs on thread IR, before [`float_facts`](super::float_facts). If it returns true, the kernel's own code
-/// must run with subnormals flushed, and the runtime's routines without.
+/// Runs on thread IR, before [`float_facts`](super::float_facts). If it returns true, the kernel's
+/// own code must run with subnormals flushed, and the runtime's routines without.
 pub fn run(func: &mut Function) -> bool {
     let effects: PrimaryMap<Routine, _> =
         func.routines.values().map(|it| it.form().map_or(Effect::Breaks, effect)).collect();

@@ -1,8 +1,9 @@
 //! Turns a choice among many blocks into a tree of choices among few.
 //!
-//! The vectoriser keeps a mask for each block at which lanes may wait. After a divergent switch that
-//! is every target, all through the code of every other, which takes quadratic time. In a tree, lanes
-//! wait only at the siblings of the nodes above. This runs on reducible code, before SSA construction.
+//! The vectoriser keeps a mask for each block at which lanes may wait. After a divergent switch
+//! that is every target, all through the code of every other, which takes quadratic time. In a
+//! tree, lanes wait only at the siblings of the nodes above. This runs on reducible code, before
+//! SSA construction.
 
 use cranelift_entity::SecondaryMap;
 use rouge_ir::cfg::Cfg;
@@ -12,7 +13,8 @@ use rustc_hash::FxHashMap;
 /// The most children of a node, which is a power of two.
 pub const FAN_OUT: usize = 16;
 
-/// A switch with up to four times `fan_out` targets stays, since a uniform one is fastest as one jump.
+/// A switch with up to four times `fan_out` targets stays, since a uniform one is fastest as one
+/// jump.
 pub fn run(func: &mut Function, fan_out: usize) {
     let mut is_changed = false;
     for block in func.reverse_postorder() {
@@ -35,8 +37,8 @@ fn split_switch(func: &mut Function, block: Block, index: Value, edges: Vec<Edge
     b.func[block].terminator = Terminator::Jump(levels[levels.len() - 1][0].clone());
 }
 
-/// Makes nodes that lead to the leaf whose number `index` gives. Returns each level, from the leaves
-/// to the root.
+/// Makes nodes that lead to the leaf whose number `index` gives. Returns each level, from the
+/// leaves to the root.
 fn tree(
     b: &mut Builder,
     leaves: Vec<Edge>,

@@ -1,8 +1,8 @@
 //! Turns the device addresses that are accessed into host addresses, by adding their
 //! [bias](Special::Bias). Routines still take device addresses.
 //!
-//! Where all have one bias, it can be added to any term of an address. It goes to the pointer, which
-//! is mostly a parameter, so that it costs one addition and not one for each access.
+//! Where all have one bias, it can be added to any term of an address. It goes to the pointer,
+//! which is mostly a parameter, so that it costs one addition and not one for each access.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rouge_ir::{

@@ -54,8 +54,8 @@ fn closure(roots: Vec<Value>, edges: &Choices) -> EntitySet<Value> {
     reachable(roots, |value| edges[value].iter().copied())
 }
 
-/// The values whose fix is deferred to their uses: the fixes themselves, and the choices among them and
-/// constants that a fix would not change.
+/// The values whose fix is deferred to their uses: the fixes themselves, and the choices among them
+/// and constants that a fix would not change.
 fn deferred_fixes(func: &Function, fixed: &[Value], choices: &Choices) -> EntitySet<Value> {
     let mut choosers = Choices::new();
     for (choice, options) in choices.iter() {

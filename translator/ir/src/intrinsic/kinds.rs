@@ -22,8 +22,8 @@ pub enum Intrinsic {
     External(External),
     /// `(to, from, bytes) -> ()`.
     Copy,
-    /// `(to, from, bytes, flips, rounds) -> ()`: a row of a tensor copy. Each line goes to its offset
-    /// xor `flips`, and each word may be rounded to `tf32`.
+    /// `(to, from, bytes, flips, rounds) -> ()`: a row of a tensor copy. Each line goes to its
+    /// offset xor `flips`, and each word may be rounded to `tf32`.
     CopyRow,
     /// `(address) -> bias`: what to add to this one address, where not all have the same bias.
     Translate,
@@ -41,7 +41,8 @@ pub enum Intrinsic {
     Matrix(Box<matrix::Instruction>),
     /// `(mask, sources..) -> registers..`.
     MatrixBatch(matrix::Batch),
-    /// `(id, count, pred?) -> x?`: a barrier with a thread count, which is zero for the whole block.
+    /// `(id, count, pred?) -> x?`: a barrier with a thread count, which is zero for the whole
+    /// block.
     Barrier(BarrierAction),
 }
 

@@ -11,8 +11,8 @@ pub struct Instruction {
     pub form: Form,
 }
 
-/// What an instruction does. Its routine takes the handle, the layer if there is one, the coordinates, and
-/// then what its operation says.
+/// What an instruction does. Its routine takes the handle, the layer if there is one, the
+/// coordinates, and then what its operation says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
     /// `tex` or `tld4`. Then come the level or the two gradients, and perhaps the offsets.

@@ -107,8 +107,8 @@ impl Warp<'_, '_> {
         Ok(())
     }
 
-    /// Gives a lane that loaded from the address of the lane before it that lane's values, so that a
-    /// warp which polls one word sees one value, as on a GPU.
+    /// Gives a lane that loaded from the address of the lane before it that lane's values, so that
+    /// a warp which polls one word sees one value, as on a GPU.
     fn agree(&mut self, load: &Step, mask: u32) {
         for (before, lane) in lanes(mask).zip(lanes(mask).skip(1)) {
             if self.registers[load.args[0]][before] == self.registers[load.args[0]][lane] {

@@ -54,7 +54,8 @@ impl Interpreter {
         loop {
             let mut is_cut = false;
             for (index, polling) in polling[..warps].iter_mut().enumerate() {
-                // SAFETY: the caller vouches for the layout and the addresses. One warp lives at a time.
+                // SAFETY: the caller vouches for the layout and the addresses. One warp lives at a
+                // time.
                 match unsafe { Warp::new(self, block, index) }.run(polling) {
                     Ok(at_cut) => is_cut |= at_cut,
                     Err(status) => return status,
@@ -77,8 +78,8 @@ impl Interpreter {
 }
 
 impl Warp<'_, '_> {
-    /// Runs lanes until all have exited, wait, or are parked, or until some come to an [`End::Cut`].
-    /// Says whether it was that.
+    /// Runs lanes until all have exited, wait, or are parked, or until some come to an
+    /// [`End::Cut`]. Says whether it was that.
     fn run(&mut self, polling: &mut Polling) -> Result<bool, Status> {
         loop {
             if self.block.launch.deadline.is_some_and(|deadline| deadline < Instant::now()) {

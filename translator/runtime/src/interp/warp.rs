@@ -26,7 +26,8 @@ impl<'w, 'b> Warp<'w, 'b> {
     ) -> Self {
         let count = interpreter.register_count;
         let offset = interpreter.registers_offset + (index * count * size_of::<Lanes>()) as u32;
-        // SAFETY: `Interpreter::new` set this range aside for the warp, and the caller has it alone.
+        // SAFETY: `Interpreter::new` set this range aside for the warp, and the caller has it
+        // alone.
         let registers = unsafe { block.state(offset, count) };
         Warp { interpreter, block, registers, first: index * WARP as usize }
     }

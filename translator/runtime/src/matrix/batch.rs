@@ -59,7 +59,8 @@ impl Places {
 }
 
 impl Batch {
-    /// Its routine has `args` arguments after the member mask. Gives nothing if a source is no value.
+    /// Its routine has `args` arguments after the member mask. Gives nothing if a source is no
+    /// value.
     pub fn new(batch: &matrix::Batch, args: usize) -> Option<Batch> {
         let mut last_uses = FxHashMap::default();
         let uses = batch.steps.iter().map(|step| &step.sources).chain([&batch.results]);

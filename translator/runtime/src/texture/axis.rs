@@ -127,7 +127,8 @@ impl Axis {
         Span { texels: [self.resolve(first), self.resolve(first + weight.min(1))], weight }
     }
 
-    /// Finds the texel that an index stands for, which is at most one texel out of the first period.
+    /// Finds the texel that an index stands for, which is at most one texel out of the first
+    /// period.
     #[inline(always)]
     pub fn resolve(self, index: i32) -> i32 {
         let period = self.period * self.size;

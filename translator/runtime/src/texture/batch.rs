@@ -1,8 +1,9 @@
-//! The lookups that kernels make most, for many lanes at a time: those in which every lane reads one
-//! texture, whose format is plain and which has one level and is no cube.
+//! The lookups that kernels make most, for many lanes at a time: those in which every lane reads
+//! one texture, whose format is plain and which has one level and is no cube.
 //!
-//! It gives what [`sample`](super::sample) would, with the same functions. But it runs each step for
-//! all lanes before the next, in a loop without branches, which the compiler turns into vector code.
+//! It gives what [`sample`](super::sample) would, with the same functions. But it runs each step
+//! for all lanes before the next, in a loop without branches, which the compiler turns into vector
+//! code.
 
 use rouge_ir::abi::Row;
 use rouge_ir::intrinsic::texture::{Geometry, Lod, Lookup};
@@ -62,8 +63,8 @@ impl<'a> Batch<'a> {
         suits.then_some(Batch { texture, level, channel, geometry, indexed: lookup.indexed })
     }
 
-    /// Runs the lanes of `mask`, with the widest vectors that the CPU has. `place` holds the layer, if
-    /// there is one, and the coordinates.
+    /// Runs the lanes of `mask`, with the widest vectors that the CPU has. `place` holds the layer,
+    /// if there is one, and the coordinates.
     pub fn run(&self, place: &[Row], results: &mut [Row], mask: u64) {
         #[cfg(target_arch = "x86_64")]
         {

@@ -7,8 +7,8 @@
 use super::format::Number;
 use super::{FRACTION, ONE, floor, srgb};
 
-/// Texels in the order (0, 0), (1, 0), (0, 1), (1, 1). An infinity or a NaN spreads to the result even
-/// if its weight was rounded down to nothing.
+/// Texels in the order (0, 0), (1, 0), (0, 1), (1, 1). An infinity or a NaN spreads to the result
+/// even if its weight was rounded down to nothing.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Quad<T> {
     pub texels: [T; 4],

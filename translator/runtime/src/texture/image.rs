@@ -69,7 +69,8 @@ impl Image {
         }
         let (size, shift) = (self.format.size(), self.format.span().ilog2());
         let address = level.row(y >> shift, z) + (x >> shift) as usize * size;
-        // SAFETY: `has` keeps the element in the level, which the caller of `Image::new` vouches for.
+        // SAFETY: `has` keeps the element in the level, which the caller of `Image::new` vouches
+        // for.
         let element = unsafe { slice::from_raw_parts(address as *const u8, size) };
         Some(self.format.load(element, x, y))
     }

@@ -73,7 +73,8 @@ impl Texture {
         }
     }
 
-    /// Converts four 32-bit values to the surface's format, and says what size and how many they are.
+    /// Converts four 32-bit values to the surface's format, and says what size and how many they
+    /// are.
     fn encode(&self, values: &mut [u64]) -> (usize, usize) {
         for (value, number) in values.iter_mut().zip(self.numbers) {
             *value = match (self.image.format, number) {

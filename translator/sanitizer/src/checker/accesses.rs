@@ -165,7 +165,8 @@ impl BlockChecker {
         });
     }
 
-    /// Lets compiled code skip the probe within a range. Operands are `origin` more than its addresses.
+    /// Lets compiled code skip the probe within a range. Operands are `origin` more than its
+    /// addresses.
     #[inline]
     fn set_safe_range(&mut self, call: &ProbeCall, range: Range<u64>, origin: u64) {
         let MemoryAccess { align, size, .. } = *call.access;
@@ -279,7 +280,8 @@ fn is_recorded(target: &Target, access: &MemoryAccess, view: BlockView) -> bool 
         && (target.is_contended || access.writes() && !target.is_shared)
 }
 
-/// Calls `call` with the sync variable of each word that some lanes use, with the warp and lanes that use it.
+/// Calls `call` with the sync variable of each word that some lanes use, with the warp and lanes
+/// that use it.
 fn sync_vars(
     view: BlockView,
     space: Space,

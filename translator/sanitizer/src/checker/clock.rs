@@ -1,7 +1,7 @@
 //! The happens-before relation, as one block sees it.
 //!
-//! Every access gets the block's current *epoch*, which advances at each barrier, collective and fence.
-//! An earlier access is ordered before a thread if any of these holds:
+//! Every access gets the block's current *epoch*, which advances at each barrier, collective and
+//! fence. An earlier access is ordered before a thread if any of these holds:
 //!
 //! - it is the thread's own, or its block has passed a barrier since;
 //! - it is from the same warp, and the two lanes have been joined by collectives since;
@@ -51,7 +51,8 @@ pub struct Clock {
     releases: Vec<Release>,
     /// When the last fence was that other blocks cannot see.
     fenced_within: u64,
-    /// The releases that all its threads have acquired, and each thread's further ones, if any has some.
+    /// The releases that all its threads have acquired, and each thread's further ones, if any has
+    /// some.
     common: ReleaseSet,
     own: Vec<ReleaseSet>,
     sync_vars: FxHashMap<SyncVar, ReleaseSet>,

@@ -1,7 +1,7 @@
 //! Finds uses of shared memory that an asynchronous copy may not have reached yet.
 //!
-//! The copy itself is done at once. Its words stay *pending* until its thread waits for its group, or
-//! until any thread looks at the mbarrier that it signals.
+//! The copy itself is done at once. Its words stay *pending* until its thread waits for its group,
+//! or until any thread looks at the mbarrier that it signals.
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -314,7 +314,8 @@ impl<'a> RaceChecker<'a> {
         let agrees = |byte: usize| {
             let address = self.records.address_of(touch.word) + byte as u64;
             let distance = address - touch.address;
-            // SAFETY: the strand is about to write there, and the caller of `probe` allows reading that.
+            // SAFETY: the strand is about to write there, and the caller of `probe` allows reading
+            // that.
             let in_memory =
                 || unsafe { (window.wrapping_add(address) as *const u8).read_volatile() };
             byte_of(lane, distance) == pending.map_or_else(in_memory, |it| byte_of(it, distance))

@@ -104,8 +104,8 @@ fn direct(b: &mut Builder, inst: &InstData, access: Access, uses: &ValueUses) ->
     }
 }
 
-/// If a store to shared memory copies what its thread has just loaded from there, whether that goes back
-/// to where it came from. Kokkos's reductions have one lane do so, while the others read.
+/// If a store to shared memory copies what its thread has just loaded from there, whether that goes
+/// back to where it came from. Kokkos's reductions have one lane do so, while the others read.
 fn is_stored_over_itself(
     b: &mut Builder,
     store: &InstData,

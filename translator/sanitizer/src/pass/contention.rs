@@ -34,7 +34,8 @@ pub fn contended_blocks(func: &Function, cfg: &Cfg, hints: &Hints) -> EntitySet<
     reach::forward(func, preds.chain(before.iter()).chain(opening), is_barrier)
 }
 
-/// The lines of the reads whose thread goes straight on to write the same bytes, and of those writes.
+/// The lines of the reads whose thread goes straight on to write the same bytes, and of those
+/// writes.
 pub fn rewrites(func: &Function, cfg: &Cfg) -> FxHashSet<u32> {
     let mut lines = FxHashSet::default();
     for &block in &cfg.order {

@@ -200,7 +200,8 @@ impl Instrumenter<'_> {
             return;
         }
         let may_race = checks.race && !is_private;
-        // Values only serve to exempt writes of equal values, and one that stands for a read is never exempt.
+        // Values only serve to exempt writes of equal values, and one that stands for a read is
+        // never exempt.
         if matches!(access.extra, Extra::Values(_))
             && (!may_race || access.exempt == Exempt::Everywhere)
         {

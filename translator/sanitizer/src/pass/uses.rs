@@ -67,7 +67,8 @@ impl ValueUses {
         !self.examined.contains(value)
     }
 
-    /// A loop around a compare-and-swap starts from a plain read, and does not mind if that is stale.
+    /// A loop around a compare-and-swap starts from a plain read, and does not mind if that is
+    /// stale.
     pub fn is_guess(&self, value: Value) -> bool {
         self.guesses.contains(value)
     }

@@ -1,5 +1,5 @@
-//! A striped spin lock over the shadow of global memory. Without it, two racing blocks that wait for
-//! the same shadow page would reach a word together, and each would miss the other's record.
+//! A striped spin lock over the shadow of global memory. Without it, two racing blocks that wait
+//! for the same shadow page would reach a word together, and each would miss the other's record.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};

@@ -1,8 +1,10 @@
-//! Makes kernels with tangled control flow, whose results do not depend on how threads are scheduled.
+//! Makes kernels with tangled control flow, whose results do not depend on how threads are
+//! scheduled.
 //!
 //! Every loop has its own counter, so every kernel ends. Threads share memory only across barriers,
-//! for sums under a lock or by atomics, or as a warp [`in_step`]. Barriers and whole-warp collectives stand only where the
-//! [`Scope`] knows that every thread that has not exited comes equally often.
+//! for sums under a lock or by atomics, or as a warp [`in_step`]. Barriers and whole-warp
+//! collectives stand only where the [`Scope`] knows that every thread that has not exited comes
+//! equally often.
 //!
 //! Each statement has its own random numbers, so leaving one out changes no other.
 //!
@@ -27,7 +29,8 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 const REGISTERS: u32 = 8;
-/// The words of `out` that each thread owns: its registers at the end, scratch, and its place in the ring.
+/// The words of `out` that each thread owns: its registers at the end, scratch, and its place in
+/// the ring.
 const ROWS: u32 = RING_ROW + 1;
 const RING_ROW: u32 = REGISTERS + 8;
 /// The words of `out` that all threads add to. A lock and the word that it guards follow them.

@@ -161,7 +161,8 @@ fn record(g: &mut Generator, scope: &Scope) {
     } else {
         emit!(g, "@!%q mov.u64 %d, %in;");
     }
-    // Threads find their scratch through a product that is affine, or that the compiler cannot see is.
+    // Threads find their scratch through a product that is affine, or that the compiler cannot see
+    // is.
     emit!(g, "or.b32 %b, {}, 16; and.b32 %b, %b, 16;", g.pick(&["0", "%u"]));
     emit!(g, "mad.wide.u32 %e, %g, %b, %out; add.u64 %e, %e, {};", 4 * g.total * (REGISTERS + 4));
     let mut fields = Vec::from_iter(0..g.rng.u32(2..=4));

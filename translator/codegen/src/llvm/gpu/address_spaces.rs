@@ -1,8 +1,9 @@
 //! Maps thread IR's shared, local, constant and parameter windows to a GPU's memory.
 //!
-//! Shared and local memory are one array each. On AMD's GPUs the parameters are copied into an array
-//! too, which LLVM removes unless it is indexed. The constant variables must keep their names, so
-//! that the host can write them; an offset in the constant bank is first matched to its variable.
+//! Shared and local memory are one array each. On AMD's GPUs the parameters are copied into an
+//! array too, which LLVM removes unless it is indexed. The constant variables must keep their
+//! names, so that the host can write them; an offset in the constant bank is first matched to its
+//! variable.
 
 use std::ops::Range;
 

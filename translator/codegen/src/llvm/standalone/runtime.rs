@@ -1,4 +1,5 @@
-//! The header's C runtime: `runtime.h`, with its sizes and `struct rouge_context` taken from [`abi`].
+//! The header's C runtime: `runtime.h`, with its sizes and `struct rouge_context` taken from
+//! [`abi`].
 
 use std::mem::offset_of;
 

@@ -54,8 +54,9 @@ impl Strand<'_> {
         olds.into_iter().collect()
     }
 
-    /// The lanes that are on, less those that add zero, as most do when a block hands in a histogram.
-    /// The last lane stays, and so do those in other pages than its own, since they may fault.
+    /// The lanes that are on, less those that add zero, as most do when a block hands in a
+    /// histogram. The last lane stays, and so do those in other pages than its own, since they may
+    /// fault.
     fn without_zeros(&mut self, addresses: Scattered, access: Access, operand: Value) -> Value {
         if !self.b.ty(operand).is_vector() {
             return self.mask;

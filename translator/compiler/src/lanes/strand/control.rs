@@ -1,9 +1,9 @@
 //! Control flow under masks, by the rule of [`divergence`](crate::analysis::divergence).
 //!
-//! Blocks are emitted in order. Every path through the emitted code carries, as plain
-//! SSA values, the lanes that are *pending* at later blocks and the arguments that they bring. A
-//! path always goes on to the first of those, and skips it if no lane turns out to be there.
-//! Where masks would be costly, a block and its subtree get a second copy for when all lanes are on.
+//! Blocks are emitted in order. Every path through the emitted code carries, as plain SSA values,
+//! the lanes that are *pending* at later blocks and the arguments that they bring. A path always
+//! goes on to the first of those, and skips it if no lane turns out to be there. Where masks would
+//! be costly, a block and its subtree get a second copy for when all lanes are on.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -189,7 +189,8 @@ impl Strand<'_> {
                 for (n, edge) in edges.iter().enumerate() {
                     let taking = self.taking(terminator, self.value(selector), n);
                     let taking = self.among_on(taking);
-                    // A lane that goes another way now will bring its own arguments if it comes later.
+                    // A lane that goes another way now will bring its own arguments if it comes
+                    // later.
                     let is_repeat = edges[..n].iter().any(|earlier| earlier.block == edge.block);
                     let overwrite = if is_repeat { taking } else { self.mask };
                     self.arrive(&mut pending, edge, taking, false, overwrite);

@@ -194,8 +194,9 @@ impl Strand<'_> {
         self.choose(condition, is_likely, usual, otherwise)
     }
 
-    /// The runs with these `spacings`, if an address with no known stride may well make one. That is
-    /// so of one that comes from the thread's index by way of sizes and strides that are arguments.
+    /// The runs with these `spacings`, if an address with no known stride may well make one. That
+    /// is so of one that comes from the thread's index by way of sizes and strides that are
+    /// arguments.
     fn guesses(&self, address: Value, access: Access, count: usize, spacings: &[i64]) -> Vec<Run> {
         let is_promising = self.geometry.target.is_llvm
             && self.is_hot()

@@ -1,5 +1,5 @@
-//! Gathers whose lanes turn out to read near each other, as where an index is clamped or scaled. Two
-//! vectors and a permutation then do for each vector's gather.
+//! Gathers whose lanes turn out to read near each other, as where an index is clamped or scaled.
+//! Two vectors and a permutation then do for each vector's gather.
 
 use rouge_ir::{Access, Binary, Cond, Index, Op, Scalar, Space, Type, Value, Values};
 
@@ -75,8 +75,8 @@ impl Strand<'_> {
         self.choose(condition, false, permute, |this| this.gather(addresses, access, count))
     }
 
-    /// The conditions on which all of a window is mapped: a lane of the vector from `first` on reads
-    /// it, and it is in one page or has [slack](rouge_ir::abi::SHARED_SLACK).
+    /// The conditions on which all of a window is mapped: a lane of the vector from `first` on
+    /// reads it, and it is in one page or has [slack](rouge_ir::abi::SHARED_SLACK).
     fn may_read_window(&mut self, first: u32, start: Value, access: Access) -> [Option<Value>; 2] {
         let is_read = (self.mask != self.everyone).then(|| {
             let mask = self.shuffle(&[self.mask], first..first + self.native());

@@ -1,5 +1,5 @@
-//! Accesses whose addresses seem to make a [`Pattern`]. If a test finds that they do, its pieces are
-//! moved whole.
+//! Accesses whose addresses seem to make a [`Pattern`]. If a test finds that they do, its pieces
+//! are moved whole.
 
 use rouge_ir::{Access, Binary, Cond, Op, Scalar, Space, Type, Value, Values};
 use rustc_hash::FxHashMap;
@@ -105,7 +105,8 @@ impl Strand<'_> {
         let pieces: Vec<_> = places.iter().map(load).collect();
         let vector = self.native().min(self.geometry.width) as usize;
         let element = |n: usize| {
-            // Each vector is made from its own few pieces, which spares the back end a vast shuffle.
+            // Each vector is made from its own few pieces, which spares the back end a vast
+            // shuffle.
             let part = |homes: &[Vec<(usize, u32)>]| {
                 let mut used = Vec::from_iter(homes.iter().map(|it| it[n].0));
                 used.sort_unstable();

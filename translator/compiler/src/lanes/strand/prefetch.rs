@@ -2,7 +2,8 @@
 //!
 //! A processor's own prefetcher follows a few long streams. A kernel gives it many short ones: the
 //! rows of a tile, or the hops of a grid-stride loop. But the address says where they go on: its
-//! derivative by the loop's counter, or by `ctaid.x`, is a uniform value. A wrong guess is harmless.
+//! derivative by the loop's counter, or by `ctaid.x`, is a uniform value. A wrong guess is
+//! harmless.
 
 use rouge_ir::{Access, Binary, Block, Convert, Def, Op, Scalar, Special, Value};
 

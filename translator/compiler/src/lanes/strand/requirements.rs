@@ -1,4 +1,5 @@
-//! [`Op::Require`](rouge_ir::Op::Require): a test of scalars where that settles it, and otherwise of the lanes that are on.
+//! [`Op::Require`](rouge_ir::Op::Require): a test of scalars where that settles it, and otherwise
+//! of the lanes that are on.
 
 use rouge_ir::abi::Status;
 use rouge_ir::{Binary, Cond, InstData, Requirement, Terminator, Value, Values};

@@ -133,7 +133,8 @@ impl Strand<'_> {
         for (row, &start) in (0..).zip(starts) {
             let mut elements: Values =
                 values.iter().map(|&value| self.row_of(value, row)).collect();
-            // What an idle lane writes back is read after the rows before, which may have stored it.
+            // What an idle lane writes back is read after the rows before, which may have stored
+            // it.
             if blends {
                 let mask = self.row_of(self.mask, row);
                 for (new, old) in elements.iter_mut().zip(self.load_row(run, row, start)) {

@@ -57,7 +57,8 @@ impl Strand<'_> {
         )
     }
 
-    /// Chooses between a loop over the lanes that are on, and a vector's access to `count` elements.
+    /// Chooses between a loop over the lanes that are on, and a vector's access to `count`
+    /// elements.
     fn in_turn_or_at_once(
         &mut self,
         count: usize,

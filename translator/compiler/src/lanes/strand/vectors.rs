@@ -203,7 +203,8 @@ impl<'a> Strand<'a> {
         result.map(|scalar| self.collected(columns, scalar))
     }
 
-    /// Runs `body` for one lane. Its result, whose type is returned, goes in the row after `columns`.
+    /// Runs `body` for one lane. Its result, whose type is returned, goes in the row after
+    /// `columns`.
     fn visit_lane(
         &mut self,
         columns: &[Value],

@@ -109,7 +109,8 @@ fn mma(words: &mut Words, widest: usize) -> Result<Operation> {
     product(words, shape, types, sparse).map(Operation::Product)
 }
 
-/// A warp's part of a `wgmma`, for 8 or 16 columns. It is spelled as an `mma` of that shape would be.
+/// A warp's part of a `wgmma`, for 8 or 16 columns. It is spelled as an `mma` of that shape would
+/// be.
 fn warpgroup_step(operation: Operation) -> Operation {
     match operation {
         Operation::Product(it) if matches!(it.a.element, E4m3 | E5m2) => {
