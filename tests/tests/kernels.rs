@@ -44,6 +44,12 @@ fn a_warp_moves_in_step() {
 }
 
 #[test]
+fn sm_120_converts_as_the_headers_do_and_mixes_precisions() {
+    let flags = ["-gencode=arch=compute_120a,code=compute_120a", "--extended-lambda"];
+    prints(&build("blackwell", &flags), "ok\n");
+}
+
+#[test]
 fn few_blocks_are_shared_among_many_workers() {
     let (rouge, program) = (Rouge::new(), build("few_blocks", &[]));
     assert_eq!(rouge.preload(program).env("ROUGE_THREADS", "8").succeeds().stdout, "ok\n");

@@ -33,6 +33,9 @@ enum Command {
         /// Wants the GPU's bits of approximate forms too, as `ROUGE_MATH=exact` gives them.
         #[arg(long)]
         exact: bool,
+        /// Leaves out the forms that contain this.
+        #[arg(long)]
+        without: Vec<String>,
         /// Shows the inputs that fail, given the file that `record --outputs` made.
         #[arg(long)]
         outputs: Option<PathBuf>,
@@ -49,9 +52,10 @@ fn main() -> ExitCode {
         Command::Record { containing, answers, outputs } => {
             record(&probes(&containing), &answers, outputs.as_deref())
         }
-        Command::Check { containing, answers, exact, outputs } => {
+        Command::Check { containing, answers, exact, without, outputs } => {
             let mut probes = probes(&containing);
             probes.retain(|it| exact || has_bound(&it.name));
+            probes.retain(|it| !without.iter().any(|part| it.name.contains(part)));
             check(&probes, &answers, exact, outputs.as_deref())
         }
         Command::Show { containing } => io::stdout()

@@ -27,6 +27,7 @@ macro_rules! file_tests {
 
 file_tests! {
     access_checks = |f| { passes::access_checks::run(f, SharedMemory { static_size: 1024, uses_reserved: false }, 256); fold(f) },
+    approximations = |f| { passes::approximations::run(f); passes::dce::run(f) },
     batch_matrices,
     broadcasts,
     coalesce,

@@ -6,7 +6,7 @@ use rouge_ptx::Modifiers;
 
 use crate::bits::{Bits, Float, Like, ones};
 use crate::float::{flush_rounded, rectify, saturate};
-use crate::format::Format;
+use crate::format::{Format, HALF_NAN};
 use crate::meaning::{Decoded, Meaning};
 use crate::reader::Reader;
 use crate::rounding::{Rounding, narrow, redirect};
@@ -14,7 +14,8 @@ use crate::types::Ty;
 
 const SCALARS: &[Modifier] = &[U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64];
 const RESULTS: &[Modifier] = &[
-    U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, F16x2, Bf16x2, Tf32, E4m3x2, E5m2x2,
+    U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, F16x2, Bf16x2, Tf32, E2m1x2, E2m3x2,
+    E3m2x2, E4m3x2, E5m2x2, Ue8m0x2,
 ];
 
 pub fn cvt(form: &mut Reader) -> Decoded {
@@ -22,30 +23,60 @@ pub fn cvt(form: &mut Reader) -> Decoded {
         return pack(form);
     }
     let to = form.ty(RESULTS)?;
+    if to == Ty::SCALES {
+        return to_scales(form);
+    }
     let from = form.ty(match (to.format(), to.pair) {
-        (Some(Format::Tf32), _) | (Some(Format::Bf16), true) => &[F32],
-        (Some(Format::F16), true) => &[F32, E4m3x2, E5m2x2],
+        (Some(Format::Tf32 | Format::E2m1 | Format::E2m3 | Format::E3m2), _) => &[F32],
+        (Some(Format::Bf16), true) => &[F32, Ue8m0x2],
+        (Some(Format::F16), true) => &[F32, E2m1x2, E2m3x2, E3m2x2, E4m3x2, E5m2x2],
         (_, true) => &[F32, F16x2],
         (_, false) => SCALARS,
     })?;
     match (to.format(), from.format()) {
+        _ if from == Ty::SCALES => from_scales(form, to),
         (None, None) => Ok(between_integers(to, from, form.take(Sat))),
         (None, Some(format)) => to_integer(form, to, from, format),
         (Some(format), None) => from_integer(form, to, format, from),
         (Some(Format::Tf32), _) if form.take(Rna) => Ok(to_tf32_away(form, to, from)),
         (Some(to_format), Some(from_format)) => {
             let cast = Cast::decode(form, to_format, from_format, to.pair)?;
-            Ok(match (to.pair, from.pair) {
-                (false, _) => Meaning::new(to, [from], move |[a]| cast.of(a)),
-                (true, false) => {
-                    Meaning::new(to, [from; 2], move |[a, b]| to.pack(cast.of(b), cast.of(a)))
-                }
-                (true, true) => Meaning::new(to, [from], move |[a]| {
-                    to.pack(cast.of(from.element(a, 0)), cast.of(from.element(a, 1)))
-                }),
-            })
+            Ok(by_element(to, from, move |a| cast.of(a)))
         }
     }
+}
+
+/// A pair is made from a pair, or from two operands, of which the first becomes the high half.
+fn by_element(to: Ty, from: Ty, cast: impl Fn(Bits) -> Bits + Send + Sync + 'static) -> Meaning {
+    match (to.pair, from.pair) {
+        (false, _) => Meaning::new(to, [from], move |[a]| cast(a)),
+        (true, false) => Meaning::new(to, [from; 2], move |[a, b]| to.pack(cast(b), cast(a))),
+        (true, true) => Meaning::new(to, [from], move |[a]| {
+            to.pack(cast(from.element(a, 0)), cast(from.element(a, 1)))
+        }),
+    }
+}
+
+/// The scale that is no number. There is no infinity, and no zero: 0 stands for 2^-127.
+const SCALE_NAN: u64 = 0xff;
+
+fn to_scales(form: &mut Reader) -> Decoded {
+    let (from, format) = form.float(&[F32, Bf16x2])?;
+    let rounds_up = form.require(&[Rz, Rp])? == Rp;
+    let greatest = SCALE_NAN - u64::from(form.take(Satfinite));
+    Ok(by_element(Ty::SCALES, from, move |a| {
+        let size = format.read(a, false).0 & ones(31);
+        let above_least = size.min_u(1 << 22).eq(size).select(Bits::b32(0), size);
+        let exponent = if rounds_up { above_least + ones(23) } else { size } >> 23;
+        Float(size).is_nan().select(Bits::b32(SCALE_NAN), exponent.min_u(greatest))
+    }))
+}
+
+fn from_scales(form: &mut Reader, to: Ty) -> Decoded {
+    form.require(&[Rn])?;
+    Ok(by_element(to, Ty::SCALES, |scale| {
+        scale.eq(SCALE_NAN).select(Bits::b32(HALF_NAN), (scale << 7).max_s(1 << 6))
+    }))
 }
 
 fn between_integers(to: Ty, from: Ty, sat: bool) -> Meaning {
@@ -165,8 +196,8 @@ struct Cast {
 
 impl Cast {
     fn decode(form: &mut Reader, to: Format, from: Format, pair: bool) -> Result<Cast, String> {
-        let has_fp8 = to.min(from) < Format::F16;
-        let may_limit = has_fp8 || (from == Format::F32 && to < from);
+        let is_tiny = to.min(from) < Format::F16;
+        let may_limit = is_tiny || (from == Format::F32 && to < from);
         let relu = may_limit && form.take(Relu);
         let satfinite = may_limit && to < from && form.take(Satfinite);
         if to < Format::F16 && !satfinite {
@@ -174,7 +205,7 @@ impl Cast {
         }
         let general = !(relu || satfinite || pair || to == Format::Tf32);
         let rounding = match general {
-            _ if has_fp8 => Some(form.require(&[Rn])?),
+            _ if is_tiny => Some(form.require(&[Rn])?),
             false => Some(form.require(&[Rn, Rz])?),
             true if to.bits() < from.bits() => Some(form.require(&[Rn, Rz, Rm, Rp])?),
             true if to != from && (to == Format::Bf16 || from == Format::Bf16) => {

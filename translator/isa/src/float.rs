@@ -3,6 +3,8 @@
 //! Halves are computed as f32s and then rounded. For a sum or a product that gives the same bits
 //! as rounding once. For an fma it does so because the f32 is rounded to odd.
 
+use std::array;
+
 use rouge_ir::intrinsic::Modifier::{self, *};
 use rouge_ir::intrinsic::Opcode;
 use rouge_ptx::Modifiers;
@@ -50,6 +52,8 @@ pub fn flush_quotient(quotient: Float, a: Float, b: Float) -> Float {
 #[derive(Clone, Copy)]
 struct Mode {
     format: Format,
+    /// In sm_100's mixed precision, the type of every source but the last.
+    half: Option<Ty>,
     rounding: Rounding,
     ftz: bool,
     sat: bool,
@@ -70,14 +74,33 @@ impl Mode {
                 Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Mad | Opcode::Fma
             );
         let sat = can_saturate && ty.size() < 64 && form.take(Sat);
+        let can_mix = format == Format::F32
+            && !ty.pair
+            && matches!(form.opcode, Opcode::Add | Opcode::Sub | Opcode::Fma);
+        let half = can_mix.then(|| form.take_any(&[F16, Bf16])).flatten().and_then(Ty::of);
         let mode = Mode {
             format,
+            half,
             rounding: rounding.and_then(Rounding::parse).unwrap_or(Rounding::Nearest),
-            ftz: form.take_ftz(format),
+            ftz: half.is_none() && form.take_ftz(format),
             sat,
             relu: form.opcode == Opcode::Fma && ty.bits == 16 && !sat && form.take(Relu),
         };
         Ok((ty, mode))
+    }
+
+    /// [`Meaning::each`], but sources of mixed precision are widened first.
+    fn each<const N: usize>(
+        self,
+        ty: Ty,
+        function: impl Fn([Bits; N]) -> Bits + Send + Sync + 'static,
+    ) -> Meaning {
+        let Some(half) = self.half else { return Meaning::each(ty, function) };
+        let sources = array::from_fn(|at| if at + 1 < N { half } else { ty });
+        let widen = |ty: Ty, x| ty.format().expect("it is a float").read(x, false).0;
+        Meaning::new(ty, sources, move |args: [Bits; N]| {
+            function(array::from_fn(|at| widen(sources[at], args[at])))
+        })
     }
 
     #[inline]
@@ -125,7 +148,7 @@ impl Mode {
 pub fn add(form: &mut Reader) -> Decoded {
     let subtract = form.opcode == Opcode::Sub;
     let (ty, mode) = Mode::decode(form, WITH_F32_PAIR)?;
-    Ok(Meaning::each(ty, move |args| {
+    Ok(mode.each(ty, move |args| {
         let [a, b] = mode.read(args);
         let sum = match mode.rounding {
             Rounding::Nearest if subtract => a - b,
@@ -151,7 +174,7 @@ pub fn fma(form: &mut Reader) -> Decoded {
         Mode::decode(form, if form.opcode == Opcode::Mad { &[F32, F64] } else { WITH_F32_PAIR })?;
     let oob = ty.bits == 16 && !mode.ftz && form.take(Oob);
     let plain_down = ty.bits == 32 && mode.rounding == Rounding::Down && !mode.sat;
-    Ok(Meaning::each(ty, move |args| {
+    Ok(mode.each(ty, move |args| {
         let [a, b, c] = mode.read(args);
         if plain_down && let Some(sum) = rounding::fma_down_near_addend(a, b, c) {
             return sum.0;
@@ -234,7 +257,8 @@ pub fn extremum(form: &mut Reader) -> Decoded {
 pub fn atomic_add(form: &mut Reader, global: bool) -> Decoded {
     let (ty, format) = form.float(FLOATS)?;
     let ftz = global && format == Format::F32;
-    let mode = Mode { format, rounding: Rounding::Nearest, ftz, sat: false, relu: false };
+    let mode =
+        Mode { format, half: None, rounding: Rounding::Nearest, ftz, sat: false, relu: false };
     Ok(Meaning::each(ty, move |args| {
         let [old, x] = mode.read(args);
         let sum = mode.write(if ftz { format.flush(old + x) } else { old + x }, &[old, x]);

@@ -9,6 +9,10 @@ use crate::rounding::{Rounding, narrow, redirect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Format {
+    E2m1,
+    /// It and `E3m2` have six bits, at the bottom of a byte.
+    E2m3,
+    E3m2,
     E4m3,
     E5m2,
     F16,
@@ -20,7 +24,7 @@ pub enum Format {
 }
 
 /// What a GPU gives for every NaN of 16 bits.
-const HALF_NAN: u64 = 0x7fff;
+pub const HALF_NAN: u64 = 0x7fff;
 /// The exponent of an f64 NaN, and the bit that makes it quiet.
 const DOUBLE_QUIET_NAN: u64 = 0x7ff8 << 48;
 
@@ -33,7 +37,8 @@ pub fn flush_where(x: Float, witness: Float, bound: f64) -> Float {
 impl Format {
     pub const fn bits(self) -> u64 {
         match self {
-            Format::E4m3 | Format::E5m2 => 8,
+            Format::E2m1 => 4,
+            Format::E2m3 | Format::E3m2 | Format::E4m3 | Format::E5m2 => 8,
             Format::F16 | Format::Bf16 => 16,
             Format::Tf32 | Format::F32 => 32,
             Format::F64 => 64,
@@ -43,8 +48,9 @@ impl Format {
     /// How many bits follow the binary point.
     pub const fn fraction(self) -> u64 {
         match self {
-            Format::E4m3 => 3,
-            Format::E5m2 => 2,
+            Format::E2m1 => 1,
+            Format::E3m2 | Format::E5m2 => 2,
+            Format::E2m3 | Format::E4m3 => 3,
             Format::Bf16 => 7,
             Format::F16 | Format::Tf32 => 10,
             Format::F32 => 23,
@@ -52,8 +58,17 @@ impl Format {
         }
     }
 
+    const fn sign_bit(self) -> u64 {
+        match self {
+            Format::E2m3 | Format::E3m2 => 5,
+            _ => self.bits() - 1,
+        }
+    }
+
     const fn bias(self) -> u64 {
         match self {
+            Format::E2m1 | Format::E2m3 => 1,
+            Format::E3m2 => 3,
             Format::E4m3 => 7,
             Format::E5m2 | Format::F16 => 15,
             Format::Bf16 | Format::Tf32 | Format::F32 => 127,
@@ -70,9 +85,12 @@ impl Format {
         power_of_two(1 - self.bias() as i64)
     }
 
-    /// The greatest finite number. E4m3 has no infinity, and uses its last exponent for numbers.
+    /// The greatest finite number. Below E5m2 there is no infinity: the last exponent has numbers.
     pub const fn greatest(self) -> f64 {
         match self {
+            Format::E2m1 => 6.0,
+            Format::E2m3 => 7.5,
+            Format::E3m2 => 28.0,
             Format::E4m3 => 448.0,
             _ => (2.0 - power_of_two(-(self.fraction() as i64))) * power_of_two(self.bias() as i64),
         }
@@ -88,11 +106,14 @@ impl Format {
     #[inline]
     pub fn read(self, bits: Bits, ftz: bool) -> Float {
         let half = |bits: Bits| Float(bits.convert(Convert::HalfToFloat, Scalar::B32));
+        let rebiased = || {
+            let (sign, shift) = (self.sign_bit(), 10 - self.fraction());
+            let aligned = bits.field(0, sign + 1, true) << shift & (0x8000 | ones(sign) << shift);
+            half(aligned) * power_of_two(15 - self.bias() as i64)
+        };
         let x = match self {
-            Format::E4m3 => {
-                let scaled = half(bits.field(0, 8, true) << 7 & 0xbf80) * 256.0;
-                (bits & 0x7f).eq(0x7f).choose(f64::NAN, scaled)
-            }
+            Format::E2m1 | Format::E2m3 | Format::E3m2 => rebiased(),
+            Format::E4m3 => (bits & 0x7f).eq(0x7f).choose(f64::NAN, rebiased()),
             Format::E5m2 => half(bits << 8),
             Format::F16 => half(bits),
             Format::Bf16 => Float(bits << 16),
@@ -111,14 +132,16 @@ impl Format {
         }
     }
 
-    /// The bits of a number that is rounded to this format, which is narrower than f64. An fp8
-    /// number must be in range, and is rounded to nearest.
+    /// The bits of a number that is rounded to this format, which is narrower than f64. Below
+    /// f16 it must be in range, and is rounded to nearest. Without a NaN, the greatest stands in.
     #[inline]
     pub fn round(self, x: Float, rounding: Rounding) -> Bits {
         match self {
             Format::F32 | Format::F64 => narrow(x, rounding).fix_nan(&[]),
             _ if x.is_double() => self.round(narrow(x, Rounding::Odd), rounding),
-            Format::E4m3 | Format::E5m2 => x.is_nan().select(Bits::b32(0x7f), self.to_byte(x)),
+            Format::E2m1 | Format::E2m3 | Format::E3m2 | Format::E4m3 | Format::E5m2 => {
+                x.is_nan().select(Bits::b32(ones(self.sign_bit())), self.to_byte(x))
+            }
             Format::F16 => {
                 let nearest = self.write(x, &[]);
                 redirect(nearest, 16, rounding, || x.abs() - self.read(nearest, false).abs())
@@ -139,7 +162,7 @@ impl Format {
             (size + anchor).0 - anchor.0,
             normal - ((127 - self.bias()) << self.fraction()),
         );
-        bits | x.sign() >> 24
+        bits | x.sign() >> (31 - self.sign_bit())
     }
 
     /// The quiet f64 NaN with the sign and payload of a NaN in this format.

@@ -28,6 +28,8 @@ impl Ty {
     pub const PRED: Ty = Ty::new(Kind::Untyped, 1);
     pub const U32: Ty = Ty::new(Kind::Unsigned, 32);
     pub const S32: Ty = Ty::new(Kind::Signed, 32);
+    /// `ue8m0x2`: two powers of two, each an f32's exponent.
+    pub const SCALES: Ty = Ty { kind: Kind::Untyped, bits: 8, pair: true };
 
     pub const fn new(kind: Kind, bits: u64) -> Ty {
         Ty { kind, bits, pair: false }
@@ -51,6 +53,10 @@ impl Ty {
             F16x2 => pair(float(Format::F16)),
             Bf16x2 => pair(float(Format::Bf16)),
             F32x2 => pair(float(Format::F32)),
+            E2m1x2 => pair(float(Format::E2m1)),
+            E2m3x2 => pair(float(Format::E2m3)),
+            E3m2x2 => pair(float(Format::E3m2)),
+            Ue8m0x2 => Ty::SCALES,
             E4m3x2 => pair(float(Format::E4m3)),
             E5m2x2 => pair(float(Format::E5m2)),
             U16x2 => pair(Ty::new(Kind::Unsigned, 16)),

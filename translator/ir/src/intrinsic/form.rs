@@ -31,7 +31,8 @@ pub enum Opcode {
 pub enum Modifier {
     // Types.
     Pred, B16, B32, B64, U2, U4, U8, U16, U32, U64, S2, S4, S8, S16, S32, S64, U16x2, S16x2,
-    F16, Bf16, Tf32, F32, F64, F16x2, Bf16x2, F32x2, E4m3x2, E5m2x2,
+    F16, Bf16, Tf32, F32, F64, F16x2, Bf16x2, F32x2,
+    E2m1x2, E2m3x2, E3m2x2, E4m3x2, E5m2x2, Ue8m0x2,
     // Rounding and range.
     Rn, Rz, Rm, Rp, Rna, Rni, Rzi, Rmi, Rpi, Approx, Full, Ftz, Sat, Satfinite, Relu, Oob,
     // Comparisons and classes.
