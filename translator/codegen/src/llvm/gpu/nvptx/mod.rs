@@ -28,9 +28,12 @@ pub struct Nvptx;
 
 impl Vendor for Nvptx {
     /// Atomic minima and maxima of halves exist only for whole vectors, and thread IR takes each
-    /// element by itself.
+    /// element by itself. A bulk sum keeps subnormals, which an atomic one in global memory flushes.
+    /// Inline assembly has no operand of 8 bits, which a pair of fp4 is.
     fn is_native(&self, form: &Form) -> bool {
         match form.opcode {
+            Opcode::Atom if form.has(Modifier::Shared) && form.has(Modifier::F32) => false,
+            Opcode::Cvt if form.has(Modifier::E2m1x2) => false,
             Opcode::Atom => !form.has_any(&[Modifier::Min, Modifier::Max]),
             Opcode::Selp => false,
             _ => form
@@ -97,7 +100,7 @@ impl Vendor for Nvptx {
     }
 }
 
-/// One of the areas of shared memory that the driver is_native for CUDA's headers.
+/// One of the areas of shared memory that the driver keeps for CUDA's headers.
 pub fn reserved_shared(w: &mut Writer, index: usize) -> Operand {
     let text = format!("mov.u32 $0, %reserved_smem_offset_{index};");
     let offset = assemble(w, &text, &[Ty::I32], &[], false);
