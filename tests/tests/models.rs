@@ -111,12 +111,29 @@ fn a_kernel_that_is_empty_in_the_ptx_that_stands_for_its_cubin_is_refused() {
     assert_eq!(lines(&program, "cpu:sm_90"), ["cudaSuccess", "cudaErrorNoKernelImageForDevice"]);
 }
 
-#[test]
-fn tensor_copies_and_their_encoders_do_what_an_h100_does() {
-    let program = Program::at("tests/programs/kernels/tensor_maps.cu")
+fn tensor_maps() -> std::path::PathBuf {
+    Program::at("tests/programs/kernels/tensor_maps.cu")
         .flags(["-gencode=arch=compute_90a,code=compute_90a"])
         .driver_api()
-        .build();
+        .build()
+}
+
+#[test]
+fn a_copy_through_a_damaged_tensor_map_ends_or_faults() {
+    let (rouge, program) = (Rouge::new(), tensor_maps());
+    let mut faults = 0;
+    for seed in 0..200 {
+        let output = rouge.preload(&program).arg(seed.to_string()).finishes();
+        let has_faulted = output.stdout.ends_with("Address\n");
+        assert_eq!(output.status.code(), Some(has_faulted.into()), "{seed}: {output:?}");
+        faults += usize::from(has_faulted);
+    }
+    assert!(faults > 0);
+}
+
+#[test]
+fn tensor_copies_and_their_encoders_do_what_an_h100_does() {
+    let program = tensor_maps();
     for tier in ["interp", "cranelift"].into_iter().chain(has_llvm().then_some("llvm")) {
         let output = Rouge::new().preload(&program).env("ROUGE_TIER", tier).succeeds();
         assert_eq!(output.stdout, include_str!("../programs/kernels/tensor_maps.out"), "{tier}");

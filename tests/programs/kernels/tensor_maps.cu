@@ -97,7 +97,7 @@ unsigned type_for(Kind kind, Random &random) {
                                         : random.between(0, 12);
 }
 
-void try_copy(int seed, Kind kind, unsigned interleave, char *data) {
+void try_copy(int seed, Kind kind, unsigned interleave, char *data, bool is_damaged = false) {
     Random random{uint64_t(seed)};
     random.bits();
     Map map = {kind == IM2COL, type_for(kind, random), unsigned(random.between(kind == IM2COL || interleave ? 3 : 1, 5)), interleave};
@@ -133,6 +133,8 @@ void try_copy(int seed, Kind kind, unsigned interleave, char *data) {
     CUtensorMap encoded;
     if (int status = map.encode(&encoded))
         return void(printf("%d: refused with %d\n", seed, status));
+    for (int count = is_damaged ? random.between(1, 3) : 0; count--;)
+        reinterpret_cast<char *>(&encoded)[random.between(0, 127)] ^= 1 << random.between(0, 7);
     copy<<<1, 128>>>(encoded, map.rank, kind, place, bytes, (int4 *)data, (int *)(data + TILE + TENSOR));
     std::vector<uint32_t> after(words.size());
     if (cudaError_t status = cudaMemcpy(after.data(), data, 4 * after.size(), cudaMemcpyDefault))
@@ -182,9 +184,12 @@ void try_arguments(bool is_im2col, unsigned interleave, char *data) {
     VARY(rank = 3; map.lower[0] =, -32769, -32768);
 }
 
-int main() {
+// Given a seed, it makes one copy through a damaged map.
+int main(int argc, char **argv) {
     char *data;
     cudaMalloc(&data, TILE + TENSOR + 4);
+    if (argc > 1)
+        return try_copy(atoi(argv[1]), Kind(atoi(argv[1]) % (ADD + 1)), 0, data, true), 0;
     try_arguments(true, 0, data);
     for (unsigned interleave : {0, 1, 2})
         try_arguments(false, interleave, data);
