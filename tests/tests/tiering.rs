@@ -126,6 +126,27 @@ fn short_runs_add_up_and_llvm_finishes_after_them() {
 }
 
 #[test]
+fn code_is_made_once_for_arguments_that_recur_and_serves_no_others() {
+    if !has_llvm() {
+        return;
+    }
+    let (rouge, program) =
+        (Rouge::new(), Program::at("tests/programs/tiering/arguments.cu").build());
+    let count = |args: &[&str], word| {
+        let mut command = rouge.preload(&program);
+        let run = command.args(args).env("ROUGE_TIER", "llvm").env("ROUGE_LOG", "info").succeeds();
+        assert_eq!(run.stdout, "wrong: 0\n");
+        run.stderr
+            .lines()
+            .filter(|line| line.contains(".arguments-") && line.contains(word))
+            .count()
+    };
+    assert_eq!(count(&[], "compiled"), 2);
+    assert_eq!(count(&[], "from the cache"), 2);
+    assert!(count(&["changing"], "compiled") <= 14);
+}
+
+#[test]
 fn the_llvm_tier_never_falls_back() {
     let rouge = Rouge::new();
     for (llvm, cause) in [("off".into(), "ROUGE_LLVM is off"), (bad_llvm(&[]), "out of luck")] {

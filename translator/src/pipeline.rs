@@ -3,7 +3,7 @@
 use rouge_codegen::{Error, Machine, llvm};
 use rouge_compiler::front::{Counted, Kernel, Program, Purpose, Resources};
 use rouge_compiler::passes::access_checks::SharedMemory;
-use rouge_compiler::pipeline::{self, DeviceMemory, Instrument, Vectorised};
+use rouge_compiler::pipeline::{self, Instrument, Vectorised};
 use rouge_compiler::{Dump, Options, Target};
 use rouge_ir::abi::WARP;
 use rouge_ir::{DeviceModel, Function, Intrinsic};
@@ -123,16 +123,9 @@ impl Translation {
         let instrument = pass.as_mut().map(|pass| pass as Instrument);
         let Resources { shared_size: static_size, uses_reserved_shared: uses_reserved, .. } =
             self.resources;
-        let shared = SharedMemory { static_size, uses_reserved };
-        let memory = Some(DeviceMemory { shared, translates: options.translates });
-        let Vectorised { function, layout, remarks } = pipeline::vectorise(
-            self.func.clone(),
-            options.block,
-            &target,
-            memory,
-            instrument,
-            dump,
-        );
+        let memory = Some(SharedMemory { static_size, uses_reserved });
+        let Vectorised { function, layout, remarks } =
+            pipeline::vectorise(self.func.clone(), options, &target, memory, instrument, dump);
         let rest = Artefact {
             resources: self.resources,
             layout,

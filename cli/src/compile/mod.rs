@@ -78,7 +78,7 @@ impl Compile {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn options(&self) -> Options {
+    fn options(&self) -> Options<'static> {
         Options { block: self.block, ..Options::default() }
     }
 

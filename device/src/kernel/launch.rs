@@ -60,7 +60,8 @@ impl Launch {
         check_shape(&function, &config).map_err(explain)?;
         let cluster = function.cluster_for(&config).map_err(explain)?;
         check_code(&function).map_err(explain)?;
-        let variant = compiler().variant(kernel, config.block, false).map_err(blame)?;
+        let variant =
+            compiler().variant(kernel, (config.block, &arguments), false).map_err(blame)?;
         check_resources(&function, &config).map_err(explain)?;
         let stack_size = function.context().limit(Limit::StackSize) as u32;
         Ok(Arc::new(Launch { function, config, arguments, variant, cluster, stack_size }))
@@ -83,7 +84,8 @@ impl Launch {
         let translates = has_host_pointer
             || self.variant.executable().code.layout().loads_pointers
             || arguments.chain(symbols.iter().copied()).any(|word| context.may_need_lookup(word));
-        Ok((compiler().variant(self.function.kernel(), self.config.block, translates)?, false))
+        let launch = (self.config.block, &self.arguments[..]);
+        Ok((compiler().variant(self.function.kernel(), launch, translates)?, false))
     }
 
     /// Where a block's shared memory ends. The sanitizer spreads it over the whole window.

@@ -15,9 +15,9 @@ use rouge_ptx::{FunctionId, LoadError, display};
 use rouge_translator::{Program, Signature};
 
 use super::counters::Counters;
+use super::family::Variants;
 use super::linker;
 use super::variables::Backing;
-use super::variant::Variants;
 use crate::check::Reported;
 use crate::context::Context;
 use crate::device::Device;

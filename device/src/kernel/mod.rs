@@ -9,6 +9,7 @@ mod cluster;
 mod conditional;
 mod counters;
 mod diagnosis;
+mod family;
 mod function;
 mod grid;
 mod host;

@@ -54,6 +54,8 @@ static WORKERS: Spares<Box<Worker>> = Spares::new();
 /// How far a launch has got.
 pub(super) struct Progress {
     pub variant: Arc<Variant>,
+    /// The code that blocks were divided for, if they were. Other code may not suit those parts.
+    pinned: Option<Arc<Code>>,
     units: u64,
     /// The units in each block, and the threads in each unit.
     parts: u32,
@@ -83,8 +85,8 @@ fn useful_threads(nanoseconds: u64) -> u64 {
 
 impl Progress {
     pub fn new(launch: &Launch, variant: Arc<Variant>) -> Progress {
-        let (layout, each) =
-            (variant.executable().code.layout(), launch.cluster.iter().product::<u32>());
+        let (code, each) = (&variant.executable().code, launch.cluster.iter().product::<u32>());
+        let layout = code.layout();
         let blocks = launch.config().blocks() / u64::from(each);
         let threads = useful_threads(if layout.polls { u64::MAX } else { variant.pace.of(blocks) });
         let size = launch.config().block.iter().product::<u32>();
@@ -97,6 +99,7 @@ impl Progress {
         let shares = Shares::new(units, if layout.polls { 1 } else { width });
         let (width, (parked, parked_count, has_yielded)) = (width.into(), Default::default());
         Progress {
+            pinned: (parts > 1).then(|| code.clone()),
             variant,
             units,
             parts,
@@ -163,8 +166,8 @@ impl Runner<'_> {
         let (mut chunk, mut total, mut waited) = (Chunk::ONE, (0, 0), Duration::ZERO);
         while !services.has_failed() {
             // A checked launch keeps the code that it began with.
-            let code =
-                services.checker().map_or(&progress.variant.executable().code, |it| it.code());
+            let pinned = services.checker().map(|it| it.code()).or(progress.pinned.as_ref());
+            let code = pinned.unwrap_or(&progress.variant.executable().code);
             let Some((finished, time)) =
                 if code.polls() { self.poll(code, chunk) } else { self.start(code, chunk) }?
             else {

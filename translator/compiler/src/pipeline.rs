@@ -3,6 +3,7 @@
 use rouge_ir::abi::{Layout, MAX_THREADS, MAX_WIDTH};
 use rouge_ir::{Function, Intrinsic, Op, Space};
 
+use crate::analysis::arguments::worth_knowing;
 use crate::lanes::{self, Remark};
 use crate::passes::access_checks::{self, SharedMemory};
 use crate::passes::gvn::{self, Hoist};
@@ -12,18 +13,10 @@ use crate::passes::{
     loop_simplify, nan_chains, rebase, simplify_cfg, sink, sink_nan_fixes, specialise,
     split_vectors, sroa, ssa, windows,
 };
-use crate::{Dump, Target};
+use crate::{Dump, Options, Target};
 
 /// A pass that adds probes, once variables are in registers where they can be.
 pub type Instrument<'a> = &'a mut dyn FnMut(&mut Function);
-
-/// The memory of Rouge's device, where an access faults if it would on a GPU.
-#[derive(Clone, Copy, Default)]
-pub struct DeviceMemory {
-    pub shared: SharedMemory,
-    /// As [`Options::translates`](crate::Options::translates).
-    pub translates: bool,
-}
 
 /// A kernel as lane IR, and what it needs of the runtime.
 pub struct Vectorised {
@@ -57,13 +50,13 @@ pub fn prepare_for_cpu(f: &mut Function) {
     f.apply(broadcasts::run);
 }
 
-/// Turns the front end's output into lane IR, for blocks of one shape or of any. With no
-/// `memory`, the kernel takes host addresses, and checks none.
+/// Turns the front end's output into lane IR. With `memory`, it is for Rouge's device, where an
+/// access faults if it would on a GPU. Otherwise it takes host addresses, and checks none.
 pub fn vectorise(
     mut func: Function,
-    block: Option<[u32; 3]>,
+    Options { block, arguments, translates, .. }: Options,
     target: &Target,
-    memory: Option<DeviceMemory>,
+    memory: Option<SharedMemory>,
     instrument: Option<Instrument>,
     dump: Dump,
 ) -> Vectorised {
@@ -76,12 +69,14 @@ pub fn vectorise(
 
     layout.flushes = target.can_flush && f.apply(flush_to_zero::run);
     f.apply(float_facts::run);
-    f.apply(|f| specialise::run(f, block));
+    f.apply(|f| specialise::for_block(f, block));
     f.apply(expand::run);
     optimise(f, Hoist::Never);
-    while f.apply(sroa::run) {
-        f.apply(ssa::run);
+    promote_slots(f);
+    if !arguments.is_empty() {
+        f.apply(|f| specialise::for_arguments(f, arguments));
         optimise(f, Hoist::Never);
+        promote_slots(f);
     }
     layout.has_probes = instrument.is_some()
         || f.insts_in(&f.reverse_postorder()).any(|inst| matches!(inst.op, Op::Probe(_)));
@@ -89,7 +84,7 @@ pub fn vectorise(
         f.apply(instrument);
         dump("probed", f);
     } else if let Some(memory) = memory {
-        f.apply(|f| access_checks::run(f, memory.shared, threads));
+        f.apply(|f| access_checks::run(f, memory, threads));
     }
     let is_divisible = memory.is_some() && !layout.has_probes && has_independent_warps(f);
     layout.part = is_divisible.then_some(MAX_WIDTH);
@@ -103,13 +98,16 @@ pub fn vectorise(
     f.apply(induction::run);
     optimise(f, Hoist::Never);
     f.apply(batch_matrices::run);
-    if let Some(memory) = memory {
+    if memory.is_some() {
         layout.loads_pointers = rebase::loads_pointers(f);
-        f.apply(|f| rebase::run(f, memory.translates));
+        f.apply(|f| rebase::run(f, translates));
         f.apply(dce::run);
     }
     f.apply(lanes::split_blocks);
     f.apply(loop_simplify::run);
+    if arguments.is_empty() && !layout.has_probes {
+        layout.worth_knowing = worth_knowing(f);
+    }
     f.apply(coalesce::run);
     f.apply(|f| lanes::fission::run(f, block, target));
     dump("optimised", f);
@@ -133,6 +131,14 @@ pub fn vectorise(
     finish(f, hoist);
     dump("lanes", f);
     Vectorised { function: func, layout, remarks }
+}
+
+/// Moves what it can of local memory to registers.
+fn promote_slots(f: &mut Function) {
+    while f.apply(sroa::run) {
+        f.apply(ssa::run);
+        optimise(f, Hoist::Never);
+    }
 }
 
 /// Whether warps have no use for shared memory, and nothing to print, which should stay in order.

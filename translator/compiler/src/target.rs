@@ -2,14 +2,18 @@
 
 use std::fmt::Display;
 
+use rouge_ir::abi::Argument;
+
 /// Is shown each stage's name and result.
 pub type Dump<'a> = &'a mut dyn FnMut(&str, &dyn Display);
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Options {
+pub struct Options<'a> {
     /// The only shape of block that the code can run, or none for any shape.
     pub block: Option<[u32; 3]>,
+    /// The only values of these arguments that it can run with.
+    pub arguments: &'a [(Argument, u64)],
     /// The lanes that run side by side, or none to let the pipeline choose.
     pub width: Option<u32>,
     /// Whether each address's bias is looked up, which is slow. Otherwise all have the launch's.

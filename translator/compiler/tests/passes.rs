@@ -8,7 +8,7 @@ use rouge_compiler::front::Program;
 use rouge_compiler::passes::access_checks::SharedMemory;
 use rouge_compiler::passes::{self, gvn};
 use rouge_compiler::{Target, pipeline};
-use rouge_ir::abi::Layout;
+use rouge_ir::abi::{Argument, Layout};
 use rouge_ir::{DeviceModel, Function, verify};
 use rouge_ptx::Module;
 use rustc_hash::FxHashMap;
@@ -48,7 +48,7 @@ file_tests! {
     simplify_cfg,
     sink,
     sink_nan_fixes = |f| { passes::sink_nan_fixes::run(f); passes::dce::run(f) },
-    specialise = |f| passes::specialise::run(f, Some([16, 8, 1])),
+    specialise = |f| { passes::specialise::for_block(f, Some([16, 8, 1])); passes::specialise::for_arguments(f, &[(Argument { offset: 12, bytes: 4 }, 7)]); passes::dce::run(f) },
     split_vectors = |f| { passes::split_vectors::run(f, 4); fold(f) },
     sroa = |f| if passes::sroa::run(f) { passes::ssa::run(f); fold(f) },
     ssa,
@@ -130,7 +130,7 @@ fn what_is_printed_parses_back_at_every_stage() {
             round_trip("front", &func);
             pipeline::vectorise(
                 func,
-                None,
+                Default::default(),
                 &target,
                 Some(Default::default()),
                 None,

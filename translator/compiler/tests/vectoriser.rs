@@ -1,6 +1,7 @@
 //! What the vectoriser makes of common shapes of code. The kernel tests check that it is right;
 //! these check, without a clock, that it is the quick form.
 
+use rouge_compiler::Options;
 use rouge_compiler::Target;
 use rouge_compiler::front::Program;
 use rouge_compiler::lanes::{Obstacle, Remark, Spread};
@@ -29,7 +30,14 @@ fn lanes(block: [u32; 3], body: &str) -> Vectorised {
     let module = Module::parse(&text).unwrap();
     let kernel = module.kernels().next().unwrap().0;
     let kernel = Program::new(module).unwrap().translate(kernel, &DeviceModel::DEFAULT).unwrap();
-    vectorise(kernel.func, Some(block), &AVX512, None, None, &mut |_, _| {})
+    vectorise(
+        kernel.func,
+        Options { block: Some(block), ..Options::default() },
+        &AVX512,
+        None,
+        None,
+        &mut |_, _| {},
+    )
 }
 
 /// The vectors in a usual strand, each of which has instructions of its own.

@@ -252,6 +252,42 @@ pub struct Layout {
     pub has_probes: bool,
     /// Whether it may access an address that is computed from no parameter and no symbol.
     pub loads_pointers: bool,
+    /// The arguments whose values would make for better code.
+    pub worth_knowing: Vec<Wanted>,
+}
+
+/// A whole number among a kernel's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Argument {
+    pub offset: u32,
+    pub bytes: u8,
+}
+
+/// An argument that is worth knowing, in the launches that use it. Others may leave it unset, as
+/// with the sizes of dimensions that a tensor does not have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wanted {
+    pub argument: Argument,
+    /// Other arguments, each with a bit for each small value of it that leaves this one unused.
+    pub unless: Vec<(Argument, u32)>,
+}
+
+impl Wanted {
+    /// Its value in a launch, if that may use it.
+    pub fn value(&self, arguments: &[u8]) -> Option<u64> {
+        let rules_out = |&(flag, values): &(Argument, u32)| {
+            flag.value(arguments).is_some_and(|value| value < 32 && values >> value & 1 == 1)
+        };
+        self.argument.value(arguments).filter(|_| !self.unless.iter().any(rules_out))
+    }
+}
+
+impl Argument {
+    /// Its value in a launch, zero-extended.
+    pub fn value(self, arguments: &[u8]) -> Option<u64> {
+        let bytes = arguments.get(self.offset as usize..)?.get(..self.bytes.into())?;
+        Some(bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
 }
 
 /// A collective or counted barrier at which threads may arrive apart.

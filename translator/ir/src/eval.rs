@@ -73,6 +73,12 @@ pub fn binary(op: Binary, ty: Scalar, x: u64, y: u64) -> u64 {
         Binary::Add => x.wrapping_add(y),
         Binary::Sub => x.wrapping_sub(y),
         Binary::Mul => x.wrapping_mul(y),
+        Binary::DotS | Binary::DotUS => {
+            let extend =
+                |byte: u8, signed| if signed { i64::from(byte as i8) } else { byte.into() };
+            let bytes = x.to_le_bytes().into_iter().zip(y.to_le_bytes()).take(4);
+            bytes.map(|(x, y)| extend(x, op == Binary::DotS) * extend(y, true)).sum::<i64>() as u64
+        }
         Binary::MulHighS => ((i128::from(sx) * i128::from(sy)) >> ty.bits()) as u64,
         Binary::MulHighU => ((u128::from(x) * u128::from(y)) >> ty.bits()) as u64,
         Binary::DivS | Binary::DivU | Binary::RemS | Binary::RemU if y == 0 => u64::MAX,

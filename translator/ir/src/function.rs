@@ -253,6 +253,15 @@ impl Function {
         if let (Op::Const(bits), _) = self.expr(value)? { Some(bits) } else { None }
     }
 
+    /// Every lane of a constant.
+    pub fn lanes(&self, value: Value) -> Option<Vec<u64>> {
+        match self.expr(value)?.0 {
+            Op::Const(bits) => Some(vec![bits; self.ty(value).lanes.into()]),
+            Op::Lanes(table) => Some(self.tables[table].clone()),
+            _ => None,
+        }
+    }
+
     /// Splits `value` into `x op constant`.
     pub fn immediate(&self, value: Value) -> Option<(Binary, Value, u64)> {
         let (Op::Binary(op), &[x, y]) = self.expr(value)? else { return None };

@@ -98,8 +98,8 @@ pub enum Op {
     Splat,
     /// `() -> vector`: a constant for each lane.
     Lanes(Table),
-    /// `(vector..) -> x`: the table picks each lane from the arguments, laid end to end.
-    /// The arguments have one type, and the result may have any number of lanes, or one. Of a mask,
+    /// `(x..) -> y`: the table picks each lane from the arguments, laid end to end.
+    /// The arguments have one type, and they and the result may have any number of lanes, or one. Of a mask,
     /// only an aligned run of four or more lanes may be picked.
     Shuffle(Table),
     /// `(vector, b32 indices) -> vector`: lane `i` is `vector[indices[i]]`. Indices are in range.
@@ -248,6 +248,10 @@ pub enum Binary {
     ShrS,
     ShrU,
     RotateLeft,
+    /// The sum of the four products of two words' bytes, all signed.
+    DotS,
+    /// The same, with the first word's bytes unsigned.
+    DotUS,
     FAdd,
     FSub,
     FMul,

@@ -240,10 +240,10 @@ impl Cast {
         match (to, from) {
             (Format::F64, _) if sat => y.widen().0,
             (Format::F64, Format::F64) => y.fix_nan(&[x]),
-            (Format::F64, _) if ftz => {
-                y.widen().fix_nan(&[from.nan_to_double(u64::MAX.like(a) >> 1)])
+            (Format::F64, _) => {
+                let nan = from.nan_to_double(if ftz { u64::MAX.like(a) >> 1 } else { a });
+                y.widen().fix_nan(&[Float(x.is_nan().select(nan.0, 0u64.like(nan.0)))])
             }
-            (Format::F64, _) => y.widen().fix_nan(&[from.nan_to_double(a)]),
             (_, Format::F64) if sat => self.round_double(y),
             (_, Format::F64) => x.is_nan().select(to.nan_from_double(x), self.round_double(y)),
             (Format::F32, _) if sat => y.0,

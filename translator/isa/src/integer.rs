@@ -196,10 +196,14 @@ pub fn dot(form: &mut Reader) -> Decoded {
     let sum_ty = if a_ty.signed() { a_ty } else { b_ty };
     let size = 32 / count;
     Ok(Meaning::new(sum_ty, [a_ty, b_ty, sum_ty], move |[a, b, c]| {
-        (0..count).fold(c, |sum, i| {
-            sum + a.field(i * size, size, a_ty.signed())
-                * b.field((first + i) * 8, 8, b_ty.signed())
-        })
+        match (count, a_ty.signed(), b_ty.signed()) {
+            (4, true, true) => c + a.binary(Binary::DotS, b),
+            (4, false, true) => c + a.binary(Binary::DotUS, b),
+            (4, true, false) => c + b.binary(Binary::DotUS, a),
+            (_, a_signed, b_signed) => (0..count).fold(c, |sum, i| {
+                sum + a.field(i * size, size, a_signed) * b.field((first + i) * 8, 8, b_signed)
+            }),
+        }
     }))
 }
 

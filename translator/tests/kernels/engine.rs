@@ -62,6 +62,7 @@ impl Engine {
                 let options = Options {
                     block: specialised.then_some(block),
                     width,
+                    arguments: &[],
                     translates: width == Some(8) && !specialised,
                 };
                 let llvm = |job: &_, _| LLVM.as_ref().expect("a libLLVM").compile(job);

@@ -58,7 +58,7 @@ impl Compiler {
     pub(super) fn load(
         &self,
         kernel: &Kernel,
-        spec: CodeSpec,
+        spec: &CodeSpec,
         artefact: &Artefact,
     ) -> Result<Executable> {
         let name = self.dumps.perf_name(format_args!("{kernel} [{}]", spec.label()));
@@ -75,7 +75,7 @@ impl Compiler {
     }
 
     /// Looks in the cache.
-    pub(super) fn fetch(&self, kernel: &Kernel, spec: CodeSpec) -> Option<Artefact> {
+    pub(super) fn fetch(&self, kernel: &Kernel, spec: &CodeSpec) -> Option<Artefact> {
         // A dump shows stages that a hit would skip.
         if self.dumps.wants_stages() {
             return None;
@@ -90,7 +90,7 @@ impl Compiler {
 
     /// The nanoseconds that earlier processes ran a kernel for, on their way to `goal`. Gives
     /// nothing if one lately tried to get there: that is under way, or LLVM is missing or fails.
-    pub(super) fn heat(&self, kernel: &Kernel, goal: CodeSpec) -> Option<u64> {
+    pub(super) fn heat(&self, kernel: &Kernel, goal: &CodeSpec) -> Option<u64> {
         let read = |what| {
             let bytes = self.cache.get(&note_key(goal, kernel, what));
             bytes.and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_le_bytes)
@@ -98,11 +98,11 @@ impl Compiler {
         (unix_time().abs_diff(read("tried")) > RETRY_AFTER.as_secs()).then(|| read("heat"))
     }
 
-    pub(super) fn save_heat(&self, kernel: &Kernel, goal: CodeSpec, heat: u64) {
+    pub(super) fn save_heat(&self, kernel: &Kernel, goal: &CodeSpec, heat: u64) {
         self.cache.put(&note_key(goal, kernel, "heat"), &heat.to_le_bytes());
     }
 
-    pub(super) fn note_attempt(&self, kernel: &Kernel, goal: CodeSpec) {
+    pub(super) fn note_attempt(&self, kernel: &Kernel, goal: &CodeSpec) {
         self.cache.put(&note_key(goal, kernel, "tried"), &unix_time().to_le_bytes());
     }
 
@@ -111,13 +111,18 @@ impl Compiler {
     pub(super) fn build(
         &self,
         kernel: &Kernel,
-        spec: CodeSpec,
+        spec: &CodeSpec,
         sent: rouge_llvm::Notice,
     ) -> Result<Artefact> {
         let start = profile::now();
         let (translation, options) = (
             translate(kernel)?,
-            Options { block: spec.block, width: None, translates: spec.translates },
+            Options {
+                block: spec.block,
+                arguments: &spec.arguments,
+                width: None,
+                translates: spec.translates,
+            },
         );
         let mut files = self.dumps.of(kernel, &spec.label());
         let key = cache_key(spec, kernel);
@@ -153,15 +158,15 @@ fn is_math_exact() -> bool {
 }
 
 /// Covers everything that decides what the code does. The version of LLVM does not.
-pub(super) fn cache_key(spec: CodeSpec, kernel: &Kernel) -> Key {
+pub(super) fn cache_key(spec: &CodeSpec, kernel: &Kernel) -> Key {
     let (build, machine) = (env!("ROUGE_BUILD_ID"), rouge_translator::fingerprint());
     let tools = (tool(), kernel.source.flags.is_some(), is_math_exact());
-    let options = format!("{build} {machine} {:?} {} {tools:?}", model(), spec.label());
+    let options = format!("{build} {machine} {:?} {spec:?} {tools:?}", model());
     Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), options.as_bytes()])
 }
 
 /// The key of a number that is kept beside a variant's code.
-fn note_key(goal: CodeSpec, kernel: &Kernel, what: &str) -> Key {
+fn note_key(goal: &CodeSpec, kernel: &Kernel, what: &str) -> Key {
     Key::of([&cache_key(goal, kernel).as_bytes()[..], what.as_bytes()])
 }
 
@@ -171,7 +176,7 @@ fn unix_time() -> u64 {
 
 /// Records a compilation or a cache hit that began at `start`, if there is a profile.
 fn note_code(
-    spec: CodeSpec,
+    spec: &CodeSpec,
     kernel: &Kernel,
     artefact: &Artefact,
     start: Duration,

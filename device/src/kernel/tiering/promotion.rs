@@ -6,7 +6,7 @@
 //! changes over; a block that has started keeps its code. Whatever goes wrong, the old code stays.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -15,8 +15,9 @@ use rouge_llvm::Notice;
 
 use super::compiler::compiler;
 use crate::Status;
+use crate::config::Tier;
 use crate::kernel::library::Kernel;
-use crate::kernel::variant::{CodeSpec, Variant};
+use crate::kernel::variant::{CodeSpec, Hotness, Variant};
 use crate::workers::{engine, isolate};
 
 /// A compilation goes on after the program ends only if it has begun, so several run at once.
@@ -41,24 +42,40 @@ pub(crate) fn hand_over_compilations() {
 /// Notes that a worker has run blocks of a variant for some time.
 pub(in crate::kernel) fn note_run(kernel: &Arc<Kernel>, variant: &Arc<Variant>, time: Duration) {
     let Some(hotness) = &variant.hotness else { return };
+    heat(kernel, variant, hotness, time);
+    // Arguments that have code of their own, or soon will, need none for any arguments.
+    if let Some(general) = variant.general().filter(|_| !variant.is_hot()) {
+        note_run(kernel, general, time);
+    }
+}
+
+fn heat(kernel: &Arc<Kernel>, variant: &Arc<Variant>, hotness: &Hotness, time: Duration) {
     let Some((heat, is_hot)) = hotness.add(time).filter(|_| !LLVM_IS_MISSING.load(Relaxed)) else {
         return;
     };
     // A kernel that is unloaded while its request waits is not compiled.
-    let (goal, kernel, variant) = (hotness.goal, Arc::downgrade(kernel), Arc::downgrade(variant));
-    let warm = kernel.clone();
-    _ = HEAT.push(move || _ = warm.upgrade().inspect(|it| compiler().save_heat(it, goal, heat)));
+    let (goal, kernel, variant) =
+        (hotness.goal.clone(), Arc::downgrade(kernel), Arc::downgrade(variant));
+    let (warm, key) = (kernel.clone(), goal.clone());
+    _ = HEAT.push(move || _ = warm.upgrade().inspect(|it| compiler().save_heat(it, &key, heat)));
     if is_hot {
         let turn = TURN.fetch_add(1, Relaxed) % engine().threads().min(COMPILERS.len());
         let unsent = Mutex::new(hotness.recurs.then(|| UNSENT.clone()));
         let sent = move || drop(unsent.lock().take());
-        if let Err(error) = COMPILERS[turn].push(move || promote(&kernel, &variant, goal, &sent)) {
+        let (working, done) = mpsc::channel::<()>();
+        let job = move || {
+            promote(&kernel, &variant, &goal, &sent);
+            drop(working);
+        };
+        if let Err(error) = COMPILERS[turn].push(job) {
             tracing::warn!("cannot start a thread to compile hot kernels: {error}");
+        } else if compiler().tier == Tier::Llvm {
+            _ = done.recv();
         }
     }
 }
 
-fn promote(kernel: &Weak<Kernel>, variant: &Weak<Variant>, goal: CodeSpec, sent: Notice) {
+fn promote(kernel: &Weak<Kernel>, variant: &Weak<Variant>, goal: &CodeSpec, sent: Notice) {
     let (Some(kernel), Some(variant)) = (kernel.upgrade(), variant.upgrade()) else { return };
     if variant.hotness.as_ref().is_some_and(|hotness| hotness.recurs) {
         compiler().note_attempt(&kernel, goal);

@@ -124,7 +124,7 @@ impl Emitter<'_> {
             FSub => self.ins().fsub(x, y),
             FMul => self.ins().fmul(x, y),
             FDiv => self.ins().fdiv(x, y),
-            FMin | FMax => unreachable!("{op:?} is expanded"),
+            FMin | FMax | DotS | DotUS => unreachable!("{op:?} is expanded"),
         }
     }
 

@@ -31,7 +31,8 @@ impl Machine {
     /// Compiles lane IR to an [`Entry`](rouge_ir::abi::Entry) that needs no relocation.
     pub fn compile(&self, mut func: Function, dump: Dump) -> Result<Vec<u8>, Error> {
         let (fma, round) = (self.isa.has_native_fma(), self.isa.has_round());
-        let native = Native { fma, round, half: false, bit_counts: false, multiply_high: true };
+        let native =
+            Native { fma, round, half: false, bit_counts: false, multiply_high: true, dot: false };
         func.apply(|func| expand(func, native));
         let mut context = Context::for_function(lower::function(&func, self));
         dump("clif", &context.func);

@@ -21,6 +21,12 @@ impl Emitter<'_> {
     pub fn shuffle(&mut self, vectors: &[Value], picks: &[u64]) -> Regs {
         let ty = self.func.ty(vectors[0]);
         let (parts, lanes) = (part_count(ty), lanes_per_part(ty.scalar));
+        if !ty.is_vector() {
+            let part = |picks: &[u64]| {
+                self.assemble(|this, lane| this.int(vectors[picks[lane] as usize], 0))
+            };
+            return picks.chunks(lanes).map(part).collect();
+        }
         let mut sources = vec![None; vectors.len() * parts];
         let mut locate = |this: &mut Self, pick: u64| {
             let (at, lane) = (pick as usize / lanes, pick as usize % lanes);

@@ -10,7 +10,7 @@ mod half;
 mod multiply;
 
 use rouge_compiler::passes::dce;
-use rouge_ir::Binary::{DivS, DivU, FMax, FMin, MulHighS, MulHighU, RemS, RemU};
+use rouge_ir::Binary::{DivS, DivU, DotS, DotUS, FMax, FMin, MulHighS, MulHighU, RemS, RemU};
 use rouge_ir::{Builder, Convert, Function, InstData, Op, Scalar, Unary, Value, rewrite};
 use smallvec::smallvec;
 
@@ -29,6 +29,8 @@ pub struct Native {
     pub bit_counts: bool,
     /// The high halves of 64-bit products. Scalar code does well if a register has only two lanes.
     pub multiply_high: bool,
+    /// The dot products of bytes, in vectors.
+    pub dot: bool,
 }
 
 /// Expands all that is not `native`. It leaves no `FMin`, `FMax`, `FixNan` or `Coefficients`, and
@@ -61,6 +63,9 @@ fn expansion(
             if ty.is_vector() && ty.scalar == Scalar::B64 && !native.multiply_high =>
         {
             multiply::high_half(b, x, y, op == MulHighS)
+        }
+        (Op::Binary(op @ (DotS | DotUS)), &[x, y]) if !(native.dot && ty.is_vector()) => {
+            multiply::dot(b, x, y, op == DotS)
         }
         (Op::Convert(Convert::HalfToFloat), &[x]) if !native.half => halves.widen(b, x),
         (Op::Convert(Convert::FloatToHalf), &[x]) if !native.half => halves.narrow(b, x),

@@ -1,8 +1,21 @@
-//! The high half of a 64-bit product, from the 32-bit products that vector units have.
+//! Products of other sizes, from the 32-bit ones that vector units have.
 
-use rouge_ir::Binary::{Add, And, Mul, ShrS, ShrU, Sub};
+use rouge_ir::Binary::{Add, And, Mul, Shl, ShrS, ShrU, Sub};
 use rouge_ir::{Builder, Value};
 
+/// The dot product of bytes, where those of `y` are signed.
+pub fn dot(b: &mut Builder, x: Value, y: Value, is_x_signed: bool) -> Value {
+    let products = [24, 16, 8, 0].map(|lead| {
+        let [x, y] = [(x, is_x_signed), (y, true)].map(|(word, signed)| {
+            let raised = b.binary_imm(Shl, word, lead);
+            b.binary_imm(if signed { ShrS } else { ShrU }, raised, 24)
+        });
+        b.binary(Mul, x, y)
+    });
+    products[1..].iter().fold(products[0], |sum, &product| b.binary(Add, sum, product))
+}
+
+/// The high half of a 64-bit product.
 pub fn high_half(b: &mut Builder, x: Value, y: Value, signed: bool) -> Value {
     let ([x_low, x_high], [y_low, y_high]) = (halves(b, x), halves(b, y));
     let lowest = b.binary(Mul, x_low, y_low);

@@ -49,6 +49,8 @@ pub fn binary(w: &mut Writer, op: Binary, x: &Operand, y: &Operand) -> Operand {
         Binary::ShrS => shift(w, "ashr", x, y),
         Binary::ShrU => shift(w, "lshr", x, y),
         Binary::RotateLeft => w.intrinsic("fshl", &[x, x, y]),
+        Binary::DotS => dot(w, "ashr", x, y),
+        Binary::DotUS => dot(w, "lshr", x, y),
         Binary::FAdd => w.binary("fadd", x, y),
         Binary::FSub => w.binary("fsub", x, y),
         Binary::FMul => w.binary("fmul", x, y),
@@ -68,6 +70,24 @@ fn multiply_high(w: &mut Writer, extend: &str, x: &Operand, y: &Operand) -> Oper
     let product = w.binary("mul", &x, &y);
     let high = w.binary_imm("lshr", &product, bits.into());
     w.resize(&high, bits)
+}
+
+/// In the form that becomes x86's `pmaddwd`. `shift` extends the bytes of `x`.
+fn dot(w: &mut Writer, shift: &str, x: &Operand, y: &Operand) -> Operand {
+    let halves = Ty::int(16).by(2 * x.ty.lanes);
+    let [even, odd] = [8, 0].map(|lead| {
+        let [x, y] = [(x, shift), (y, "ashr")].map(|(word, shift)| {
+            let pairs = w.cast("bitcast", word, halves);
+            let raised = w.binary_imm("shl", &pairs, lead);
+            let bytes = w.binary_imm(shift, &raised, 8);
+            w.cast("sext", &bytes, halves.ints(32))
+        });
+        let products = w.binary("mul", &x, &y);
+        let [low, high] =
+            [0, 1].map(|first| w.shuffle(&products, None, (first..halves.lanes.into()).step_by(2)));
+        w.binary("add", &low, &high)
+    });
+    w.binary("add", &even, &odd)
 }
 
 /// The divisors that could trap, 0 and -1, are replaced by 1.

@@ -91,6 +91,9 @@ fn integer_operations() {
         for op in [&SIMPLE[..], &DIVISIONS, &SHIFTS, &[MulHighS, MulHighU]].concat() {
             case.apply(Op::Binary(op), &[x, y], ty);
         }
+        for op in [DotS, DotUS].into_iter().filter(|_| ty.scalar == Scalar::B32) {
+            case.apply(Op::Binary(op), &[x, y], ty);
+        }
     });
 }
 

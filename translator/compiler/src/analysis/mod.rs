@@ -2,9 +2,11 @@
 //! or varying), the [`divergence`] of control flow, and which blocks [`reach`] others.
 
 pub mod affine;
+pub mod arguments;
 pub mod congruence;
 pub mod divergence;
 pub mod outputs;
+pub mod own_data;
 pub mod range;
 pub mod reach;
 pub mod roots;

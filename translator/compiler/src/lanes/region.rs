@@ -26,7 +26,7 @@ pub struct Region {
     /// before the first strand runs, since it may write their next values.
     pub params: Vec<u32>,
     pub assumptions: Assumptions,
-    /// Those of its addresses.
+    /// Those of its addresses, and of the parameters and saved values that they are made from.
     pub samples: FxHashMap<Value, Sample>,
     pub outputs: Outputs,
     /// In lockstep, the region that follows, if that is settled beforehand.
@@ -140,6 +140,7 @@ impl Copier<'_> {
             for &param in &func[block].params {
                 let copy = self.b.func.add_param(self.b.block, func.ty(param));
                 self.define(param, copy);
+                self.keep_sample(param, copy);
             }
         } else if matches!(
             partition.entries[self.number].boundary,
@@ -155,8 +156,9 @@ impl Copier<'_> {
         for inst in insts.filter(|inst| inst.op != Op::Cut) {
             self.b.line = inst.line;
             let args: Values = inst.args.iter().map(|&arg| self.get(arg)).collect();
-            let sample = inst.op.access().and_then(|_| self.kernel.samples[inst.args[0]].clone());
-            self.samples.extend(sample.map(|sample| (args[0], sample)));
+            if inst.op.access().is_some() {
+                self.keep_sample(inst.args[0], args[0]);
+            }
             if matches!(inst.op, Op::Store(_))
                 && self.kernel.outputs.addresses.contains(inst.args[0])
             {
@@ -181,6 +183,10 @@ impl Copier<'_> {
             terminator = Terminator::Exit;
         }
         self.b.end(terminator);
+    }
+
+    fn keep_sample(&mut self, value: Value, copy: Value) {
+        self.samples.extend(self.kernel.samples[value].clone().map(|sample| (copy, sample)));
     }
 
     fn define(&mut self, value: Value, copy: Value) {
@@ -241,6 +247,7 @@ impl Copier<'_> {
                 let guess =
                     strides.affine(value).map(|shape| (copy, Affine::speculated(shape.stride)));
                 self.assumptions.shapes.extend(guess);
+                self.keep_sample(value, copy);
                 copy
             }
         }

@@ -14,6 +14,7 @@ use super::hazards;
 use super::region::Region;
 use crate::Target;
 use crate::analysis::affine::Guard;
+use crate::analysis::own_data::from_data;
 use crate::analysis::shapes::{Assumptions, Group, Shapes};
 
 /// The fewest lanes in a vector.
@@ -127,7 +128,7 @@ impl<'a> Widths<'a> {
         let hot: Vec<_> = blocks.iter().copied().filter(|&block| depth(block) == deepest).collect();
 
         let is_plain = !func.insts_in(blocks).any(needs_lanes);
-        if deepest > 0 && is_plain && walks_lists(func, &hot, shapes) {
+        if deepest > 0 && is_plain && walks_lists(func, cfg, &hot, shapes) {
             return 1;
         }
 
@@ -203,7 +204,7 @@ fn counts_threads(inst: &InstData) -> bool {
 /// Whether the `hot` loops do little but walk through memory, each thread from its own address and
 /// for its own trip count, as over a sparse matrix or a graph. One thread at a time reads in order
 /// and leaves no lane idle, which beats gathering.
-fn walks_lists(func: &Function, hot: &[Block], shapes: &Shapes) -> bool {
+fn walks_lists(func: &Function, cfg: &Cfg, hot: &[Block], shapes: &Shapes) -> bool {
     let insts = || func.insts_in(hot);
     let is_scattered = |inst: &&InstData| {
         inst.op.access().is_some_and(|access| !access.space.is_window())
@@ -220,8 +221,9 @@ fn walks_lists(func: &Function, hot: &[Block], shapes: &Shapes) -> bool {
     let mut selectors = hot.iter().filter_map(|&block| func[block].terminator.selector());
     let own_trip_count =
         selectors.any(|value| !shapes.is_uniform(value) && !data_dependent.contains(value));
-    let own_address =
-        insts().filter(is_scattered).any(|inst| !data_dependent.contains(inst.args[0]));
+    let loaded = from_data(func, cfg, shapes);
+    let mut addresses = insts().filter(is_scattered).map(|inst| inst.args[0]);
+    let own_address = addresses.any(|it| loaded.contains(it) && !data_dependent.contains(it));
     let moved: usize = insts().filter(is_scattered).map(|inst| inst.results.len().max(1)).sum();
     let work = insts().filter(|inst| inst.op.is_lanewise() && !shapes.is_uniform(inst.results[0]));
     own_trip_count && own_address && work.count() <= WORK_PER_ELEMENT * moved

@@ -63,7 +63,7 @@ fn inputs(func: &Function, value: Value) -> Option<&[Value]> {
     let (Op::FixNan, &[raw, ref inputs @ ..]) = func.expr(value)? else { return None };
     let spreads = match func.expr(raw)?.0 {
         Op::Binary(op) => matches!(op, Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv),
-        op => matches!(op, Op::Fma | Op::Unary(_)),
+        op => matches!(op, Op::Fma | Op::Unary(_) | Op::Convert(Convert::FloatResize)),
     };
     spreads.then_some(inputs)
 }

@@ -1,25 +1,37 @@
 //! Fixes an f32 NaN only where its bits can be seen.
 //!
 //! Each float instruction comes with a [`Op::FixNan`]. Other float arithmetic cannot tell one NaN
-//! from another, so the fix moves down, through selects and block parameters, to the uses that can:
+//! from another, so the fix moves down, through selects, shuffles and block parameters, to the uses that can:
 //! an accumulator is fixed once, after its loop.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rouge_ir::abi::WARP;
+use rouge_ir::cfg::Cfg;
 use rouge_ir::eval::{self, F32_NAN};
 use rouge_ir::graph::reachable;
 use rouge_ir::replace::Replacements;
-use rouge_ir::{Block, Builder, Function, Op, Scalar, Terminator, Value};
+use rouge_ir::{
+    Block, Builder, Collective, Function, InstData, Op, Scalar, Terminator, Value, set_of,
+};
 use smallvec::SmallVec;
 
-/// For a select or a block parameter, the values that it may be.
+use super::loop_simplify;
+use crate::analysis::shapes::{Assumptions, Group, Shapes};
+
+/// For a select, a shuffle or a block parameter, the values that it may be.
 type Choices = SecondaryMap<Value, SmallVec<[Value; 2]>>;
 
 pub fn run(func: &mut Function) {
+    let shuffles = convergent_shuffles(func);
     let blocks = func.reverse_postorder();
     let mut choices = func.incoming(&blocks);
     let (mut fixed, mut seen) = (Vec::new(), Vec::new());
     for inst in func.insts_in(&blocks) {
         match inst.op {
+            Op::Warp(Collective::Shuffle) if shuffles.contains(inst.results[0]) => {
+                choices[inst.results[0]].push(inst.args[1]);
+                seen.extend([inst.args[0], inst.args[2]]);
+            }
             Op::Select => choices[inst.results[0]].extend_from_slice(&inst.args[1..]),
             Op::FixNan if func.ty(inst.args[0]).scalar == Scalar::B32 => {
                 fixed.push(inst.results[0])
@@ -36,7 +48,7 @@ pub fn run(func: &mut Function) {
     // A choice whose bits are observed, and that cannot be fixed afterwards, needs fixed arguments.
     let needs_bits = |choice: Value| seen.contains(choice) && !deferred.contains(choice);
     for &block in &blocks {
-        insert_fixes(func, block, &deferred, &needs_bits);
+        insert_fixes(func, block, (&deferred, &shuffles), &needs_bits);
     }
 
     let mut replacements = Replacements::default();
@@ -48,6 +60,22 @@ pub fn run(func: &mut Function) {
         }
     }
     replacements.apply(func);
+}
+
+/// The results of the shuffles that a whole warp reaches together. Any other may take a value from
+/// another instruction, which may be no float.
+fn convergent_shuffles(func: &mut Function) -> EntitySet<Value> {
+    let is_shuffle = |inst: &&InstData| inst.op == Op::Warp(Collective::Shuffle);
+    if !func.insts_in(&func.reverse_postorder()).any(|inst| is_shuffle(&inst)) {
+        return EntitySet::new();
+    }
+    loop_simplify::run(func);
+    let cfg = Cfg::new(func);
+    let divergence =
+        Shapes::new(func, &cfg, Group::Lanes(WARP), &Assumptions::default()).divergence;
+    let blocks =
+        Vec::from_iter(cfg.order.iter().copied().filter(|&it| divergence.is_convergent(it)));
+    set_of(func.insts_in(&blocks).filter(is_shuffle).map(|inst| inst.results[0]))
 }
 
 fn closure(roots: Vec<Value>, edges: &Choices) -> EntitySet<Value> {
@@ -75,7 +103,7 @@ fn deferred_fixes(func: &Function, fixed: &[Value], choices: &Choices) -> Entity
 fn insert_fixes(
     func: &mut Function,
     block: Block,
-    deferred: &EntitySet<Value>,
+    (deferred, shuffles): (&EntitySet<Value>, &EntitySet<Value>),
     needs_bits: &impl Fn(Value) -> bool,
 ) {
     let fix = |b: &mut Builder, arg: &mut Value| {
@@ -88,6 +116,11 @@ fn insert_fixes(
         let mut data = b.func[inst].clone();
         let sees = match data.op {
             Op::Select => needs_bits(data.results[0]),
+            Op::Warp(Collective::Shuffle) if shuffles.contains(data.results[0]) => {
+                [0, 2].into_iter().for_each(|n| fix(&mut b, &mut data.args[n]));
+                b.func[inst] = data.clone();
+                needs_bits(data.results[0])
+            }
             op => op != Op::FixNan && !op.reads_floats(),
         };
         if sees {

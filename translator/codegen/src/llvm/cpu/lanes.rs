@@ -120,6 +120,12 @@ fn call(body: &mut Body, args: &[Value], result: Option<Ty>) -> Option<Operand> 
 fn shuffle(body: &mut Body, args: &[Value], picks: &[u64]) -> Operand {
     let ty = body.raw(args[0]).ty;
     let vectors: Vec<_> = args.iter().map(|&arg| body.get(arg, ty)).collect();
+    if ty.lanes == 1 {
+        let start = ty.by(picks.len() as u32).constant(0);
+        return (0..)
+            .zip(picks)
+            .fold(start, |it, (lane, &pick)| body.w.insert(&it, &vectors[pick as usize], lane));
+    }
     if let [pick] = *picks {
         let lanes = u64::from(ty.lanes);
         return body.w.extract(&vectors[(pick / lanes) as usize], &Ty::I32.constant(pick % lanes));

@@ -42,7 +42,12 @@ fn aliasing(access: Access) -> String {
 pub fn access(body: &mut Body, cpu: Cpu, inst: &InstData) -> Option<Operand> {
     let (op, args) = (inst.op, inst.args.as_slice());
     let access = op.access().unwrap_or_else(|| unreachable!("{op:?} is not in lane IR"));
-    let address = body.int(args[0]);
+    let mut address = body.int(args[0]);
+    if matches!(op, Op::Gather(..)) && body.func.constant(args[0]).is_some() {
+        // LLVM 22 can take minutes moving a constant between a gather's base and its indices.
+        address =
+            body.w.value(Ty::I64, format_args!(r#"call i64 asm "", "=r,0"({address}) readnone"#));
+    }
     let base = body.w.cast("inttoptr", &address, Ty::POINTER);
     let mut pointer = body.w.offset(&base, &Ty::I64.constant(access.offset as u64));
     if let Op::Gather(_, index) = op {

@@ -82,6 +82,7 @@ impl Cpu {
             round: matches!(self.family, Sse4 | Avx2 | Avx512 | Neon),
             half: matches!(self.family, Avx2 | Avx512 | Neon),
             bit_counts: true,
+            dot: true,
             multiply_high: !matches!(self.family, Avx2 | Avx512),
         }
     }

@@ -31,8 +31,14 @@ impl Gpu {
         let mut func = kernel.func.clone();
         pipeline::prepare(&mut func);
         func.apply(|func| rewrite::each_inst(func, |b, inst| self.expand_form(b, inst)));
-        let native =
-            Native { fma: true, round: true, half: true, bit_counts: true, multiply_high: true };
+        let native = Native {
+            fma: true,
+            round: true,
+            half: true,
+            bit_counts: true,
+            multiply_high: true,
+            dot: false,
+        };
         func.apply(|func| expand(func, native));
         func
     }

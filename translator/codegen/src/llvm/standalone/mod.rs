@@ -30,7 +30,7 @@ const STACK_SIZE: u32 = 32 << 10;
 pub struct Standalone<'a> {
     program: &'a Program,
     cpu: Cpu,
-    options: Options,
+    options: Options<'static>,
     kernels: Vec<Entry>,
     /// Starts the names of the module's own symbols, so that several objects can be linked.
     prefix: String,
@@ -49,12 +49,12 @@ impl<'a> Standalone<'a> {
         program: &'a Program,
         kernels: &[FunctionId],
         cpu: Cpu,
-        options: Options,
+        options: Options<'static>,
     ) -> Result<Standalone<'a>, Error> {
         let target = cpu.target(options.width);
         let entry = |&id| {
             let kernel = program.translate(id, &DeviceModel::DEFAULT).map_err(Error::refused)?;
-            let lanes = vectorise(kernel.func, options.block, &target, None, None, &mut |_, _| {});
+            let lanes = vectorise(kernel.func, options, &target, None, None, &mut |_, _| {});
             Ok(Entry {
                 id,
                 func: lanes.function,

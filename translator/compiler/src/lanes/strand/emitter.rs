@@ -46,7 +46,7 @@ pub struct Strand<'a> {
     pub used: EntitySet<Value>,
     /// The thread values that need [`Bases`].
     pub needs_bases: EntitySet<Value>,
-    /// What [`from_data`](super::memory::from_data) finds.
+    /// What [`from_data`](crate::analysis::own_data::from_data) finds.
     pub from_data: EntitySet<Value>,
     pub samples: &'a FxHashMap<Value, Sample>,
     pub outputs: &'a Outputs,

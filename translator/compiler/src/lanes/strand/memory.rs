@@ -2,16 +2,13 @@
 //! [run](super::runs), and any other a [gather or scatter](super::scattered), unless a test finds
 //! a run or a [pattern](super::pattern).
 
-use cranelift_entity::EntitySet;
-use rouge_ir::cfg::Cfg;
-use rouge_ir::{Access, Binary, Function, InstData, Op, Order, Scalar, Space, Type, Value, Values};
+use rouge_ir::{Access, Binary, InstData, Order, Scalar, Space, Type, Value, Values};
 
 use super::bases::REMAT_DEPTH;
 use super::emitter::{Bases, Strand};
 use super::pattern::Elements;
 use super::runs::Run;
 use super::scattered::Scattered;
-use crate::analysis::shapes::Shapes;
 use crate::lanes::remarks::Obstacle;
 
 impl Strand<'_> {
@@ -45,21 +42,35 @@ impl Strand<'_> {
     }
 
     fn load_lanes(&mut self, address: Value, access: Access, count: usize) -> Values {
-        // Shared memory has tiles, at whose edges a lane or two leave a run in every strand.
-        let has_edges = access.space == Space::Shared;
-        let gather = |this: &mut Self, addresses, is_nearby| match is_nearby {
-            true => this.gather_nearby(addresses, access, count),
-            false => this.gather(addresses, access, count),
-        };
         if let Some(run) = self.run(address, access, count).filter(|run| run.is_worth_loading()) {
             return self.by_rows(
                 address,
                 run,
                 |this, at| this.load_rows(address, run, at),
-                |this, at| gather(this, at, has_edges),
+                |this, at| this.gather_off_run(at, access, count),
             );
         }
-        let addresses = self.scattered(address, access.space, 0);
+        self.by_addresses(address, access.space, &|this, addresses| {
+            this.load_scattered(address, addresses, access, count)
+        })
+    }
+
+    /// For when a run or a pattern turns out not to hold.
+    fn gather_off_run(&mut self, addresses: Scattered, access: Access, count: usize) -> Values {
+        // Shared memory has tiles, at whose edges a lane or two leave a run in every strand.
+        match access.space {
+            Space::Shared => self.gather_nearby(addresses, access, count),
+            _ => self.gather(addresses, access, count),
+        }
+    }
+
+    fn load_scattered(
+        &mut self,
+        address: Value,
+        addresses: Scattered,
+        access: Access,
+        count: usize,
+    ) -> Values {
         if let Some(values) = self.look_up(addresses, access, count) {
             return values;
         }
@@ -71,7 +82,7 @@ impl Strand<'_> {
                 }
                 this.load_pieces((&pattern, elements), places)
             };
-            let gather = |this: &mut Self| gather(this, addresses, has_edges);
+            let gather = |this: &mut Self| this.gather_off_run(addresses, access, count);
             return self.by_pieces((&pattern, elements), (addresses, access), load, gather);
         }
         self.remark(Obstacle::Gather(self.spread(address, access.space)));
@@ -80,9 +91,13 @@ impl Strand<'_> {
             let last = self.lane_address(addresses, last);
             self.prefetch_lists(last, access);
         }
-        let runs = self.guesses(address, access, count, &[count as i64, 0]);
+        let runs = self.guesses(address, addresses, access, count, &[count as i64, 0]);
         let load = |this: &mut Self, run, starts: &[Value]| this.load_rows(address, run, starts);
-        self.by_guesses(addresses, &runs, &load, &|this| gather(this, addresses, !runs.is_empty()))
+        let gather = |this: &mut Self| match runs.is_empty() {
+            true => this.gather(addresses, access, count),
+            false => this.gather_nearby(addresses, access, count),
+        };
+        self.by_guesses(addresses, &runs, &load, &gather)
     }
 
     fn load_rows(&mut self, address: Value, run: Run, starts: &[Value]) -> Values {
@@ -124,14 +139,27 @@ impl Strand<'_> {
     }
 
     fn store_lanes(&mut self, address: Value, access: Access, values: &[Value]) -> Values {
-        let scatter = |this: &mut Self, addresses| this.scatter(addresses, access, values);
-        let store =
-            |this: &mut Self, run, starts: &[Value]| this.store_rows(address, run, starts, values);
         if let Some(run) = self.run(address, access, values.len()).filter(|run| run.is_dense()) {
-            return self.by_rows(address, run, |this, at| store(this, run, at), scatter);
+            return self.by_rows(
+                address,
+                run,
+                |this, at| this.store_rows(address, run, at, values),
+                |this, at| this.scatter(at, access, values),
+            );
         }
-        let (addresses, count) = (self.scattered(address, access.space, 0), values.len() as i64);
-        let scatter = |this: &mut Self| scatter(this, addresses);
+        self.by_addresses(address, access.space, &|this, addresses| {
+            this.store_scattered(address, addresses, access, values)
+        })
+    }
+
+    fn store_scattered(
+        &mut self,
+        address: Value,
+        addresses: Scattered,
+        access: Access,
+        values: &[Value],
+    ) -> Values {
+        let scatter = |this: &mut Self| this.scatter(addresses, access, values);
         let elements = Elements::new(access, values.len(), true);
         if let Some(pattern) = self.pattern(address, addresses, access, elements) {
             let store = |this: &mut Self, places: &[_]| {
@@ -140,7 +168,9 @@ impl Strand<'_> {
             return self.by_pieces((&pattern, elements), (addresses, access), store, scatter);
         }
         self.remark(Obstacle::Scatter(self.spread(address, access.space)));
-        let runs = self.guesses(address, access, values.len(), &[count]);
+        let runs = self.guesses(address, addresses, access, values.len(), &[values.len() as i64]);
+        let store =
+            |this: &mut Self, run, starts: &[Value]| this.store_rows(address, run, starts, values);
         self.by_guesses(addresses, &runs, &store, &scatter)
     }
 
@@ -215,11 +245,19 @@ impl Strand<'_> {
     /// The runs with these `spacings`, if an address with no known stride may well make one. That
     /// is so of one that comes from the thread's index by way of sizes and strides that are
     /// arguments.
-    fn guesses(&self, address: Value, access: Access, count: usize, spacings: &[i64]) -> Vec<Run> {
+    fn guesses(
+        &self,
+        address: Value,
+        addresses: Scattered,
+        access: Access,
+        count: usize,
+        spacings: &[i64],
+    ) -> Vec<Run> {
         let is_promising = self.geometry.target.is_llvm
             && self.is_hot()
             && access.space != Space::Local
             && self.rows.affine(address).is_none()
+            && !self.has_constant_indices(addresses)
             && !self.from_data.contains(address);
         let (count, length) = (count as i64, self.geometry.row.into());
         let run = |&spacing| Run { access, spacing, count, length };
@@ -255,33 +293,6 @@ impl Strand<'_> {
             rows(this, run, &starts)
         };
         self.if_run(run, holds, false, usual, otherwise)
-    }
-}
-
-/// The values that depend on data which each thread loads for itself. Addresses among them seldom
-/// make a run.
-pub fn from_data(func: &Function, cfg: &Cfg, rows: &Shapes) -> EntitySet<Value> {
-    let mut found = EntitySet::new();
-    loop {
-        let mut grew = false;
-        for &block in &cfg.order {
-            for inst in func.insts_in(&[block]) {
-                let loads_own = matches!(inst.op, Op::Load(access) if access.space != Space::State)
-                    && rows.affine(inst.args[0]).is_some_and(|shape| shape.stride != 0);
-                if loads_own || inst.args.iter().any(|&arg| found.contains(arg)) {
-                    found.extend(inst.results.iter().copied());
-                }
-            }
-            for edge in func[block].terminator.edges() {
-                for (&param, &arg) in func[edge.block].params.iter().zip(&edge.args) {
-                    let is_back = cfg.index(edge.block) <= cfg.index(block);
-                    grew |= found.contains(arg) && found.insert(param) && is_back;
-                }
-            }
-        }
-        if !grew {
-            return found;
-        }
     }
 }
 

@@ -10,6 +10,7 @@ mod control;
 mod emitter;
 mod memory;
 mod nearby;
+mod offsets;
 mod pattern;
 mod pieces;
 mod prefetch;
@@ -34,6 +35,7 @@ use super::frame::Frame;
 use super::region::Region;
 use super::remarks::Remarks;
 use super::width::Geometry;
+use crate::analysis::own_data::from_data;
 use crate::analysis::shapes::{Group, Shapes};
 use crate::passes::loop_simplify;
 
@@ -69,7 +71,7 @@ pub fn emit(
         homes: loop_simplify::homes(source, cfg),
         used: source.used_values(),
         needs_bases: bases::wanted(source, cfg, shapes, rows),
-        from_data: memory::from_data(source, cfg, rows),
+        from_data: from_data(source, cfg, rows),
         samples: &region.samples,
         outputs: &region.outputs,
         values: SecondaryMap::with_capacity(source.value_count()),

@@ -45,8 +45,10 @@ impl Strand<'_> {
             let offset = self.b.binary_imm(Binary::Sub, lowest, window << shift);
             let base = self.lane_address(addresses, leader);
             let index = Index { signed: true, ..index };
-            starts.push(self.lane_address(Scattered { base, indices, index }, offset));
-            conditions.extend(self.may_read_window(first, starts[starts.len() - 1], access));
+            let start = self.lane_address(Scattered { base, indices, index }, offset);
+            let start = self.safe_start(access, first..first + lanes, start);
+            conditions.push(self.is_window_mapped(start, access));
+            starts.push(start);
         }
         let permute = |this: &mut Self| {
             let ty = Type::B32.by(2 * lanes);
@@ -75,18 +77,13 @@ impl Strand<'_> {
         self.choose(condition, false, permute, |this| this.gather(addresses, access, count))
     }
 
-    /// The conditions on which all of a window is mapped: a lane of the vector from `first` on
-    /// reads it, and it is in one page or has [slack](rouge_ir::abi::SHARED_SLACK).
-    fn may_read_window(&mut self, first: u32, start: Value, access: Access) -> [Option<Value>; 2] {
-        let is_read = (self.mask != self.everyone).then(|| {
-            let mask = self.shuffle(&[self.mask], first..first + self.native());
-            self.any(mask)
-        });
-        let is_in_one_page = (access.space != Space::Shared).then(|| {
+    /// Whether all of a window is mapped, given that some of it is: it lies in one page, or has
+    /// [slack](rouge_ir::abi::SHARED_SLACK).
+    fn is_window_mapped(&mut self, start: Value, access: Access) -> Option<Value> {
+        (access.space != Space::Shared).then(|| {
             let start = self.b.binary_imm(Binary::Add, start, i64::from(access.offset) as u64);
             let within = self.b.binary_imm(Binary::And, start, PAGE - 1);
             self.b.compare_imm(Cond::LeU, within, PAGE - 8 * u64::from(self.native()))
-        });
-        [is_read, is_in_one_page]
+        })
     }
 }

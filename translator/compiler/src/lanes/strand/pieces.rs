@@ -24,8 +24,10 @@ impl Strand<'_> {
         let (width, scale) = (self.geometry.width, i64::from(addresses.index.scale));
         let is_promising =
             self.is_hot() && access.space != Space::Local && !self.from_data.contains(address);
-        let sample = self.samples.get(&address).filter(|_| is_promising)?;
-        let pattern = Pattern::find(&sample[..], width, self.native(), elements)?;
+        let known = self.b.func.lanes(addresses.indices).filter(|_| scale == 1);
+        let sample = known.as_deref().or(self.samples.get(&address).map(|it| &it[..]));
+        let pattern =
+            Pattern::find(sample.filter(|_| is_promising)?, width, self.native(), elements)?;
         pattern.lanes.iter().all(|lane| lane.1 % scale == 0).then_some(pattern)
     }
 
@@ -127,14 +129,13 @@ impl Strand<'_> {
         (pattern, elements): (&Pattern, Elements),
         places: &[(Access, Value)],
     ) -> Values {
-        let (length, masks) = (pattern.length.max(4), self.piece_masks(pattern, elements));
+        let (length, masks) = (pattern.length, self.piece_masks(pattern, elements));
         let load = |(n, &(access, address)): (usize, &(Access, Value))| {
             let ty = Type::from(access.scalar()).by(pattern.length);
-            let piece = match &masks {
+            match &masks {
                 Some(masks) => self.b.op(Op::MaskedLoad(access), &[address, masks[n]], ty),
                 None => self.b.op(Op::Load(access), &[address], ty),
-            };
-            self.splat_to(piece, length)
+            }
         };
         let pieces: Vec<_> = places.iter().enumerate().map(load).collect();
         let vector = self.native().min(self.geometry.width) as usize;

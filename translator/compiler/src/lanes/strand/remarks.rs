@@ -6,9 +6,11 @@ use super::emitter::Strand;
 use crate::lanes::remarks::{Obstacle, Remark, Spread};
 
 impl Strand<'_> {
-    /// Remarks on the instruction that is being emitted.
+    /// Remarks on the instruction that is being emitted, unless this is its slow path.
     pub fn remark(&mut self, obstacle: Obstacle) {
-        self.remark_at(self.current, self.b.line, obstacle);
+        if self.is_hot() {
+            self.remark_at(self.current, self.b.line, obstacle);
+        }
     }
 
     fn remark_at(&mut self, block: Block, line: u32, obstacle: Obstacle) {

@@ -1,6 +1,8 @@
 //! Accesses whose addresses have a constant stride within each row: whole vectors are moved, and
 //! shuffled to or from one vector for each element.
 
+use std::ops::Range;
+
 use rouge_ir::{Access, Binary, Op, Scalar, Space, Type, Value, Values};
 
 use super::emitter::Strand;
@@ -84,14 +86,15 @@ impl Strand<'_> {
                 && (self.row_count() == 1 || !self.geometry.target.masks_memory())
     }
 
-    /// A row's start, or a harmless address if all of its lanes are off, since it may then be wild.
-    fn safe_start(&mut self, run: Run, row: u32, start: Value) -> Value {
-        if self.mask == self.everyone || self.row_count() == 1 || run.access.space == Space::State {
+    /// Where some `lanes` start, or a harmless address if all are off, since it may then be wild.
+    pub fn safe_start(&mut self, access: Access, lanes: Range<u32>, start: Value) -> Value {
+        let are_all = lanes == (0..self.geometry.width);
+        if self.mask == self.everyone || are_all || access.space == Space::State {
             return start;
         }
-        let mask = self.row_of(self.mask, row);
+        let mask = self.shuffle(&[self.mask], lanes);
         let (is_on, window) = (self.any(mask), self.frame.window(&mut self.b, Space::Shared));
-        let spare = self.b.binary_imm(Binary::Sub, window, i64::from(run.access.offset) as u64);
+        let spare = self.b.binary_imm(Binary::Sub, window, i64::from(access.offset) as u64);
         self.b.select(is_on, start, spare)
     }
 
@@ -105,8 +108,11 @@ impl Strand<'_> {
 
     fn load_row(&mut self, run: Run, row: u32, start: Value) -> Values {
         let is_masked = self.mask != self.everyone && !self.has_slack(run.access.space);
-        let start =
-            if is_masked && run.spacing != 0 { start } else { self.safe_start(run, row, start) };
+        let start = if is_masked && run.spacing != 0 {
+            start
+        } else {
+            self.safe_start(run.access, self.lanes_of(row), start)
+        };
         if run.spacing == 0 {
             let elements = run.access.elements(run.count as usize);
             return elements.map(|access| self.b.load(access, start)).collect();
@@ -141,7 +147,11 @@ impl Strand<'_> {
                     *new = self.b.select(mask, *new, old);
                 }
             }
-            let start = if is_masked { start } else { self.safe_start(run, row, start) };
+            let start = if is_masked {
+                start
+            } else {
+                self.safe_start(run.access, self.lanes_of(row), start)
+            };
             for at in run.vectors() {
                 let pick = |place| (place % run.count * run.length + run.lane(place)) as u32;
                 let vector = self.shuffle(&elements, (at..at + run.length).map(pick));

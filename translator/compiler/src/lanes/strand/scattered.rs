@@ -14,6 +14,13 @@ pub struct Scattered {
     pub index: Index,
 }
 
+impl Scattered {
+    /// Addresses whose indices count bytes.
+    pub fn bytes(base: Value, indices: Value) -> Scattered {
+        Scattered { base, indices, index: Index { scale: 1, signed: true } }
+    }
+}
+
 impl Strand<'_> {
     pub fn gather(&mut self, addresses: Scattered, access: Access, count: usize) -> Values {
         let in_turn = |this: &mut Self| {
@@ -90,6 +97,15 @@ impl Strand<'_> {
         };
         match (access.bytes, count) {
             (4, 4) if self.is_hot() => self.gather_quads(addresses, access),
+            (4 | 8, _) if self.has_constant_indices(addresses) && self.mask == self.everyone => {
+                let addresses = self.all_addresses(addresses);
+                let element = |access| {
+                    let words: Values =
+                        addresses.iter().map(|&it| self.b.load(access, it)).collect();
+                    self.shuffle(&words, 0..self.geometry.width)
+                };
+                access.elements(count).map(element).collect()
+            }
             (4, 2) => {
                 let pairs = gather(self, Access { bytes: 8, ..access });
                 let high = self.b.binary_imm(Binary::ShrU, pairs, 32);
@@ -106,7 +122,11 @@ impl Strand<'_> {
         }
         let base = self.b.constant(self.b.ty(addresses.indices).of(Scalar::B64), 0);
         let indices = self.lane_address(Scattered { base, ..addresses }, addresses.indices);
-        Scattered { indices, index: Index { scale: 1, signed: true }, ..addresses }
+        Scattered::bytes(addresses.base, indices)
+    }
+
+    pub fn has_constant_indices(&self, addresses: Scattered) -> bool {
+        self.b.func.lanes(addresses.indices).is_some()
     }
 
     pub fn is_hot(&self) -> bool {

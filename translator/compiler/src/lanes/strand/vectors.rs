@@ -1,5 +1,7 @@
 //! Making and rearranging vectors, and visiting their lanes one at a time.
 
+use std::ops::Range;
+
 use rouge_ir::abi::{MAX_WIDTH, Row, WARP};
 use rouge_ir::{
     Access, Binary, Block, Cond, Edge, Op, Scalar, Space, Terminator, Type, Unary, Value, Values,
@@ -39,6 +41,9 @@ impl<'a> Strand<'a> {
     pub fn shuffle(&mut self, sources: &[Value], picks: impl IntoIterator<Item = u32>) -> Value {
         let picks: Vec<u64> = picks.into_iter().map(u64::from).collect();
         let ty = self.b.ty(sources[0]).by(picks.len() as u32);
+        if !self.b.ty(sources[0]).is_vector() && picks.iter().all(|&pick| pick == picks[0]) {
+            return self.splat_to(sources[picks[0] as usize], ty.lanes.into());
+        }
         if picks.iter().copied().eq(0..self.b.ty(sources[0]).lanes.into()) {
             return sources[0];
         }
@@ -52,8 +57,11 @@ impl<'a> Strand<'a> {
 
     /// One row of a strand's vector.
     pub fn row_of(&mut self, vector: Value, row: u32) -> Value {
-        let length = self.geometry.row;
-        self.shuffle(&[vector], row * length..(row + 1) * length)
+        self.shuffle(&[vector], self.lanes_of(row))
+    }
+
+    pub fn lanes_of(&self, row: u32) -> Range<u32> {
+        row * self.geometry.row..(row + 1) * self.geometry.row
     }
 
     /// A strand's vector from its rows, each a vector or a scalar.
@@ -157,11 +165,22 @@ impl<'a> Strand<'a> {
         }
     }
 
+    /// The same for those that are not constants, which do for picking constant lanes.
+    fn spill_unknown(&mut self, columns: &[Value]) {
+        let unknown = |&it: &Value| if self.b.func.lanes(it).is_some() { self.first } else { it };
+        self.spill(&Values::from_iter(columns.iter().map(unknown)));
+    }
+
     /// One lane of each of the columns that were spilled.
     fn pick(&mut self, columns: &[Value], lane: Value) -> Values {
         let pick = |(row, &column): (usize, &Value)| {
             if !self.b.ty(column).is_vector() {
                 return column;
+            }
+            if let (Some(lanes), Some(lane)) =
+                (self.b.func.lanes(column), self.b.func.constant(lane))
+            {
+                return self.b.constant(self.b.ty(column).scalar, lanes[lane as usize]);
             }
             let (access, address) = self.scratch_lane(row, self.b.ty(column).scalar, lane);
             self.b.load(access, address)
@@ -171,7 +190,7 @@ impl<'a> Strand<'a> {
 
     /// Every lane of a vector, by way of memory: loads are cheaper than extractions.
     pub fn all_lanes(&mut self, vector: Value) -> Vec<Value> {
-        self.spill(&[vector]);
+        self.spill_unknown(&[vector]);
         let width = self.geometry.width;
         let pick = |lane: u32| {
             let lane = self.b.constant(Scalar::B64, lane.into());
@@ -207,7 +226,7 @@ impl<'a> Strand<'a> {
         if self.mask != self.everyone || !(self.is_hot() || is_short) {
             return self.each_lane(columns, &[], body).1;
         }
-        self.spill(columns);
+        self.spill_unknown(columns);
         let mut result = None;
         for lane in 0..self.geometry.width {
             let lane = self.b.constant(Scalar::B64, lane.into());

@@ -2,6 +2,7 @@
 //! that dominates it, and otherwise places it outside as many loops as it may leave.
 
 mod addresses;
+mod fields;
 mod linear;
 mod numbering;
 mod peephole;

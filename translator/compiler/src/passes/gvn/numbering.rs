@@ -144,12 +144,3 @@ pub fn splatted(n: &mut Numbering, value: Value) -> Option<Value> {
         _ => None,
     }
 }
-
-/// Every lane of a constant.
-pub fn known_lanes(func: &Function, value: Value) -> Option<Vec<u64>> {
-    match func.expr(value)?.0 {
-        Op::Const(bits) => Some(vec![bits; func.ty(value).lanes.into()]),
-        Op::Lanes(table) => Some(func.tables[table].clone()),
-        _ => None,
-    }
-}

@@ -3,8 +3,8 @@
 use rouge_ir::{Binary, Cond, Convert, Function, Op, Scalar, Type, Unary, Value, Values, eval};
 use smallvec::SmallVec;
 
-use super::numbering::{Numbering, known_lanes, splatted};
-use super::{addresses, linear, ramps};
+use super::numbering::{Numbering, splatted};
+use super::{addresses, fields, linear, ramps};
 use crate::analysis::range::possible_bits;
 
 /// A simpler value that is equal to `op(args)`.
@@ -33,15 +33,18 @@ pub fn simplify(n: &mut Numbering, op: Op, args: &[Value], ty: Type) -> Option<V
         (Op::Shuffle(table), _) => shuffle(n, &n.func.tables[table].clone(), args, ty),
         (Op::Permute, &[x, indices]) => {
             // In code that never runs, they may be out of range.
-            let picks =
-                known_lanes(n.func, indices)?.into_iter().map(|it| it % u64::from(ty.lanes));
+            let picks = n.func.lanes(indices)?.into_iter().map(|it| it % u64::from(ty.lanes));
             let table = n.func.table(picks.collect());
             Some(n.make(Op::Shuffle(table), &[x], ty))
         }
-        (Op::Any, &[mask]) => known_lanes(n.func, mask)
+        (Op::Any, &[mask]) => n
+            .func
+            .lanes(mask)
             .map(|lanes| n.constant(ty, lanes.contains(&1).into()))
             .or_else(|| ramps::any(n, mask)),
-        (Op::MaskToBits, &[mask]) => known_lanes(n.func, mask)
+        (Op::MaskToBits, &[mask]) => n
+            .func
+            .lanes(mask)
             .map(|lanes| n.constant(ty, lanes.iter().rfold(0, |bits, lane| bits << 1 | lane))),
         _ => None,
     }
@@ -64,7 +67,7 @@ fn fold(n: &mut Numbering, op: Op, args: &[Value], ty: Type) -> Option<Value> {
     if !args.iter().all(is_known) {
         return None;
     }
-    let columns: Vec<_> = args.iter().filter_map(|&arg| known_lanes(n.func, arg)).collect();
+    let columns: Vec<_> = args.iter().filter_map(|&arg| n.func.lanes(arg)).collect();
     let from = n.func.ty(args[0]).scalar;
     let lanes = (0..ty.lanes.into()).map(|lane: usize| {
         let args: SmallVec<[u64; 4]> = columns.iter().map(|column| column[lane]).collect();
@@ -109,6 +112,8 @@ fn with_constant(n: &mut Numbering, op: Binary, x: Value, bits: u64, ty: Type) -
         (RemU, _) if bits.is_power_of_two() => n.binary_imm(And, x, bits - 1),
         (And, _) if possible_bits(n.func, x) & !bits == 0 => x,
         (And, _) if possible_bits(n.func, x) & bits == 0 => n.constant(ty, 0),
+        (MulHighU, _) if bits.is_power_of_two() && log > 0 => n.binary_imm(ShrU, x, size - log),
+        (MulHighU, 0 | 1) => n.constant(ty, 0),
         (MinU, _) if possible_bits(n.func, x) <= bits => x,
         (ShrU, _) if possible_bits(n.func, x) >> bits == 0 => n.constant(ty, 0),
         (ShrS, _) if is_non_negative(n.func, x) => n.binary_imm(ShrU, x, bits),
@@ -151,6 +156,7 @@ fn binary(n: &mut Numbering, op: Binary, x: Value, y: Value, ty: Type) -> Option
         (Sub, _, Some((And, whole, bits))) if whole == x => {
             Some(n.binary_imm(And, x, !bits & ty.scalar.ones()))
         }
+        (Or, ..) => fields::join(n, x, y, ty),
         (Add, ..) if ty == Type::B32 => linear::simplify(n, x, y),
         _ => None,
     }
@@ -213,7 +219,7 @@ fn shuffle(n: &mut Numbering, picks: &[u64], args: &[Value], ty: Type) -> Option
     let lanes = u64::from(n.func.ty(args[0]).lanes);
     let source = picks[0] / lanes;
     if picks.iter().any(|pick| pick / lanes != source) {
-        let all: Option<Vec<_>> = args.iter().map(|&arg| known_lanes(n.func, arg)).collect();
+        let all: Option<Vec<_>> = args.iter().map(|&arg| n.func.lanes(arg)).collect();
         let all = all?.concat();
         return Some(from_lanes(n, picks.iter().map(|&pick| all[pick as usize]).collect(), ty));
     }
@@ -221,9 +227,11 @@ fn shuffle(n: &mut Numbering, picks: &[u64], args: &[Value], ty: Type) -> Option
     let picks = picks.iter().map(|pick| pick % lanes);
     if picks.clone().eq(0..lanes) {
         Some(x)
+    } else if lanes == 1 {
+        Some(n.make(Op::Splat, &[x], ty))
     } else if let Some(scalar) = splatted(n, x) {
         Some(if ty.is_vector() { n.make(Op::Splat, &[scalar], ty) } else { scalar })
-    } else if let Some(all) = known_lanes(n.func, x) {
+    } else if let Some(all) = n.func.lanes(x) {
         Some(from_lanes(n, picks.map(|pick| all[pick as usize]).collect(), ty))
     } else if let Some((Op::Shuffle(inner), sources)) = n.func.expr(x) {
         let sources = Values::from(sources);

@@ -3,7 +3,7 @@
 
 use rouge_ir::{Binary, Cond, Op, Scalar, Type, Unary, Value};
 
-use super::numbering::{Numbering, known_lanes, splatted};
+use super::numbering::{Numbering, splatted};
 
 /// How far to look into a mask, or into a sum.
 const DEPTH: u32 = 4;
@@ -60,7 +60,7 @@ fn end(n: &mut Numbering, vector: Value, is_greatest: bool, signed: bool) -> Opt
 
 /// A ramp's first number, and how far its last is from that.
 fn ramp(n: &mut Numbering, vector: Value, depth: u32) -> Option<(Value, u64)> {
-    if let Some(mut lanes) = known_lanes(n.func, vector) {
+    if let Some(mut lanes) = n.func.lanes(vector) {
         lanes.sort_unstable();
         lanes.dedup();
         let reach = lanes[lanes.len() - 1] - lanes[0];
