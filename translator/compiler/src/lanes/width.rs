@@ -25,6 +25,8 @@ const SPILLS: u32 = 32;
 const SPILLS_AT_256_BITS: u32 = 16;
 /// The most arithmetic for each scattered element at which scalar code still wins.
 const WORK_PER_ELEMENT: usize = 4;
+/// A divergent loop with this many gathers overlaps them anyway, and runs out of mask registers.
+const MANY_GATHERS: usize = 5;
 /// The most rows in a strand, each of which costs scalar work.
 const MAX_ROWS: u32 = 4;
 /// The vector instructions in a kernel beyond which a wider strand is not worth compiling.
@@ -133,11 +135,21 @@ impl<'a> Widths<'a> {
         }
 
         // Gathers gain nothing from width, and where they are scalar code they lose.
-        let mut insts = func.insts_in(&hot);
-        let gathers =
-            insts.any(|inst| inst.op.access().is_some() && shapes.affine(inst.args[0]).is_none());
-        let vectors =
-            if target.vector_bits == 128 && !gathers && row >= 8 * native { 8 } else { 4 };
+        let is_gather =
+            |inst: &&InstData| inst.op.access().is_some() && shapes.affine(inst.args[0]).is_none();
+        let gathers = func.insts_in(&hot).filter(is_gather).count();
+        let mut selectors = hot.iter().filter_map(|&block| func[block].terminator.selector());
+        let vectors = match gathers {
+            0 if target.vector_bits == 128 && row >= 8 * native => 8,
+            MANY_GATHERS..
+                if deepest > 0
+                    && target.has_mask_registers()
+                    && selectors.any(|it| !shapes.is_uniform(it)) =>
+            {
+                2
+            }
+            _ => 4,
+        };
         let widest = self.threads().min(row * MAX_ROWS).min(native * vectors);
 
         let pressure = pressure(func, &hot, shapes);

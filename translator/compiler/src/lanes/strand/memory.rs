@@ -74,7 +74,7 @@ impl Strand<'_> {
         if let Some(values) = self.look_up(addresses, access, count) {
             return values;
         }
-        let elements = Elements::new(access, count, false);
+        let elements = Elements::new(access, count, false, self.geometry.target);
         if let Some(pattern) = self.pattern(address, addresses, access, elements) {
             let load = |this: &mut Self, places: &[_]| {
                 if let (Some(span), &[(access, start), ..]) = (pattern.stream(elements), places) {
@@ -160,7 +160,7 @@ impl Strand<'_> {
         values: &[Value],
     ) -> Values {
         let scatter = |this: &mut Self| this.scatter(addresses, access, values);
-        let elements = Elements::new(access, values.len(), true);
+        let elements = Elements::new(access, values.len(), true, self.geometry.target);
         if let Some(pattern) = self.pattern(address, addresses, access, elements) {
             let store = |this: &mut Self, places: &[_]| {
                 this.store_pieces((&pattern, elements), places, values)

@@ -98,7 +98,29 @@ impl Walk<'_, '_> {
             let base = Some(self.strand.value(value));
             return Some(Offsets { base, zeros: shape.zeros, lanes: all(0) });
         }
-        let offsets = match source.expr(value) {
+        let guards = self.guards.len();
+        let offsets = self.derive(value).or_else(|| {
+            self.guards.truncate(guards);
+            self.follow_stride(value).filter(|_| scalar != Scalar::Pred)
+        })?;
+        offsets.lanes.iter().all(is_near).then_some(offsets)
+    }
+
+    /// Takes what [`bases`](super::bases) have of an affine value, such as `i % width`.
+    fn follow_stride(&mut self, value: Value) -> Option<Offsets> {
+        let Strand { shapes, geometry, ref bases, .. } = *self.strand;
+        let (shape, bases) =
+            (shapes.affine(value)?, bases.get(&value).filter(|it| it.firsts.len() == 1)?);
+        self.guards.push(bases.holds);
+        let lanes =
+            (0..geometry.width.into()).map(|lane| shape.stride.saturating_mul(lane)).collect();
+        Some(Offsets { base: Some(bases.firsts[0]), zeros: 0, lanes })
+    }
+
+    fn derive(&mut self, value: Value) -> Option<Offsets> {
+        let Strand { source, geometry, .. } = *self.strand;
+        let scalar = source.ty(value).scalar;
+        Some(match source.expr(value) {
             Some((Op::Special(Special::ThreadIndex), _)) => Offsets {
                 base: Some(self.strand.first),
                 zeros: geometry.width.ilog2(),
@@ -109,8 +131,7 @@ impl Walk<'_, '_> {
                 self.apply(op, &operands?, [source.ty(args[0]).scalar, scalar])?
             }
             _ => self.speculate(value)?,
-        };
-        offsets.lanes.iter().all(is_near).then_some(offsets)
+        })
     }
 
     /// Takes the constants from a [sample](crate::analysis::samples), and tests them.

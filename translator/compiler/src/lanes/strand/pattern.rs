@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rouge_ir::{Access, Space};
 
+use crate::Target;
+
 /// How far a lane may be from its leader. No whole page then lies between two lanes of a cluster.
 const REACH: i64 = 2000;
 
@@ -28,12 +30,14 @@ pub struct Elements {
     pub count: i64,
     pub is_store: bool,
     pub is_shared: bool,
+    /// Whether a store may leave holes in its pieces.
+    pub has_holes: bool,
 }
 
 impl Elements {
-    pub fn new(access: Access, count: usize, is_store: bool) -> Elements {
-        let is_shared = access.space == Space::Shared;
-        Elements { size: access.bytes.into(), count: count as i64, is_store, is_shared }
+    pub fn new(access: Access, count: usize, is_store: bool, target: Target) -> Elements {
+        let (is_shared, has_holes) = (access.space == Space::Shared, target.has_mask_registers());
+        Elements { size: access.bytes.into(), count: count as i64, is_store, is_shared, has_holes }
     }
 }
 
@@ -70,7 +74,7 @@ impl Pattern {
 
     /// Covers the elements with pieces that stay within their clusters.
     fn cover(lanes: &[Place], length: u32, elements: Elements) -> Option<Pattern> {
-        let Elements { size, count, is_store, .. } = elements;
+        let Elements { size, count, is_store, has_holes, .. } = elements;
         let places = |&(leader, first): &Place| (0..count).map(move |n| (leader, first + n * size));
         let mut homes: BTreeMap<_, _> =
             lanes.iter().flat_map(places).map(|it| (it, None)).collect();
@@ -92,32 +96,37 @@ impl Pattern {
             }
             pieces.push((leader, start));
         }
-        // A store must fill its pieces, with no two lanes at one byte.
-        let is_exact = || {
-            let stored = lanes.len() * count as usize;
-            [homes.len(), pieces.len() * length as usize] == [stored; 2]
-                && pieces.is_sorted_by(|a, b| (a.0, a.1 + span + size) <= *b)
+        // No two lanes may store to one byte.
+        let are_apart = || {
+            let neighbours = homes.keys().zip(homes.keys().skip(1));
+            homes.len() == lanes.len() * count as usize
+                && neighbours.into_iter().all(|(a, b)| (a.0, a.1 + size) <= *b)
         };
-        if is_store && (length == 1 || !is_exact()) {
+        let is_filled = pieces.len() * length as usize == homes.len();
+        if is_store && !(length > 1 && are_apart() && (is_filled || has_holes)) {
             return None;
         }
         let homes = lanes.iter().map(|lane| places(lane).flat_map(|it| homes[&it]).collect());
         Some(Pattern { lanes: lanes.to_vec(), length, pieces, homes: homes.collect() })
     }
 
-    /// Whether the pieces are vectors, and each place in them has one lane's element.
-    pub fn is_one_to_one(&self) -> bool {
+    /// Whether the pieces are vectors, and no two lanes share a place in them.
+    pub fn is_injective(&self) -> bool {
         let homes = Vec::from_iter(self.homes.iter().flatten());
-        let distinct = BTreeSet::from_iter(&homes).len();
-        self.length > 1 && [distinct, self.pieces.len() * self.length as usize] == [homes.len(); 2]
+        self.length > 1 && BTreeSet::from_iter(&homes).len() == homes.len()
+    }
+
+    /// Whether some place in the pieces is no lane's.
+    pub fn has_holes(&self) -> bool {
+        self.owners().iter().flatten().any(Option::is_none)
     }
 
     /// For each place in each piece, a lane that has it, and as which of its elements.
-    pub fn owners(&self) -> Vec<Vec<(u32, u32)>> {
-        let mut owners = vec![vec![(0, 0); self.length as usize]; self.pieces.len()];
+    pub fn owners(&self) -> Vec<Vec<Option<(u32, u32)>>> {
+        let mut owners = vec![vec![None; self.length as usize]; self.pieces.len()];
         for (lane, homes) in (0..).zip(&self.homes) {
             for (element, &(piece, at)) in (0..).zip(homes) {
-                owners[piece][at as usize] = (lane, element);
+                owners[piece][at as usize] = Some((lane, element));
             }
         }
         owners
@@ -142,12 +151,13 @@ impl Pattern {
 fn a_tile_takes_a_piece_for_each_row_and_a_column_has_no_pattern() {
     let find = |address: fn(u64) -> u64, is_store| {
         let sample = Vec::from_iter((0..128).map(address));
-        Pattern::find(&sample, 32, 16, Elements { size: 4, count: 1, is_store, is_shared: true })
-            .map(|it| it.pieces)
+        let elements = Elements { size: 4, count: 1, is_store, is_shared: true, has_holes: true };
+        Pattern::find(&sample, 32, 16, elements).map(|it| it.pieces)
     };
     let tile = |thread| thread / 8 * 0x4000 + thread % 8 * 4;
     assert_eq!(find(tile, true), Some(vec![(0, 0), (8, 0), (16, 0), (24, 0)]));
     assert_eq!(find(|thread| thread * 0x4000, false), None);
     assert_eq!(find(|thread| thread / 2 * 4, false), Some(vec![(0, 0)]));
     assert_eq!(find(|thread| thread / 2 * 4, true), None);
+    assert_eq!(find(|thread| thread * 8, true), Some(vec![(0, 0), (0, 64), (0, 128), (0, 188)]));
 }

@@ -95,7 +95,7 @@ impl Strand<'_> {
         self.either(condition, usual, scattered)
     }
 
-    /// Whether some lanes may be off, and the pieces can be masked to suit.
+    /// Whether the pieces are masked, for their holes or to suit the lanes that are off.
     fn masks_pieces(&self, pattern: &Pattern, elements: Elements) -> bool {
         let Elements { size, is_store, is_shared, .. } = elements;
         let extent = pattern.extent(elements);
@@ -109,15 +109,21 @@ impl Strand<'_> {
                     && extent.is_some_and(|[first, last]| last - first < SHARED_SLACK as i64)
             }
         };
-        self.mask != self.everyone && is_cheap && size >= 4 && pattern.is_one_to_one()
+        let is_supported =
+            self.geometry.target.has_mask_registers() || size >= 4 && !pattern.has_holes();
+        let is_wanted = self.mask != self.everyone || is_store && pattern.has_holes();
+        is_wanted && is_cheap && is_supported && pattern.is_injective()
     }
 
     /// The mask of each piece, if they are masked.
     fn piece_masks(&mut self, pattern: &Pattern, elements: Elements) -> Option<Values> {
         self.masks_pieces(pattern, elements).then(|| {
             let words = self.b.resize(self.mask, Scalar::B32);
-            let mask = |owners: Vec<(u32, u32)>| {
-                let words = self.shuffle(&[words], owners.into_iter().map(|(lane, _)| lane));
+            let mask = |owners: Vec<Option<(u32, u32)>>| {
+                let words = self.shuffle(&[words], or_neighbours(&owners).map(|(lane, _)| lane));
+                let owned = owners.iter().map(|it| it.is_some().into()).collect();
+                let owned = self.lanes(self.b.ty(words), owned);
+                let words = self.b.binary(Binary::And, words, owned);
                 self.b.resize(words, Scalar::Pred)
             };
             pattern.owners().into_iter().map(mask).collect()
@@ -166,7 +172,7 @@ impl Strand<'_> {
         let values: Values = values.iter().map(|&value| self.splat(value)).collect();
         let (masks, width) = (self.piece_masks(pattern, elements), self.geometry.width);
         for (n, (&(access, address), owners)) in places.iter().zip(pattern.owners()).enumerate() {
-            let picks = owners.into_iter().map(|(lane, element)| element * width + lane);
+            let picks = or_neighbours(&owners).map(|(lane, element)| element * width + lane);
             let piece = self.shuffle(&values, picks);
             match &masks {
                 Some(masks) if self.geometry.target.masks_memory() => {
@@ -182,4 +188,10 @@ impl Strand<'_> {
         }
         Values::new()
     }
+}
+
+/// A piece's owners, with one of them for its holes, so that a shuffle needs no further vector.
+fn or_neighbours(owners: &[Option<(u32, u32)>]) -> impl Iterator<Item = (u32, u32)> {
+    let first = owners.iter().find_map(|&it| it).expect("a piece has an element");
+    owners.iter().map(move |it| it.unwrap_or(first))
 }
