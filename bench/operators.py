@@ -4,6 +4,7 @@ None of them calls a closed library. Each result is checked against the CPU's.
 """
 
 import argparse
+import ctypes
 import statistics
 import sys
 import time
@@ -82,10 +83,18 @@ def milliseconds(operator: Operator, inputs: list[Tensor]) -> float:
     return statistics.median(times) * 1e3
 
 
+def keep_freed_memory() -> None:
+    """Spares the CPU's kernels the page faults that PyTorch's pool spares those on "cuda"."""
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="these operators only")
     names = parser.parse_args().names or list(OPERATORS)
+    keep_freed_memory()
     torch.backends.cudnn.enabled = False
     torch.manual_seed(0)
     on_cpu = [torch.randn(2048, 2048), torch.randint(2048, (2048, 2048))]

@@ -6,6 +6,7 @@
 
 use rouge_ir::abi::{Row, WARP};
 use rouge_ir::intrinsic::Redux;
+use rouge_ir::{Scalar, eval};
 use smallvec::SmallVec;
 
 use crate::matrix::{Batch, Matrix};
@@ -54,23 +55,12 @@ impl WarpRoutine {
                 if lanes(members).all(|lane| args[1][lane] == args[1][first]) { members } else { 0 }
             }),
             WarpRoutine::Redux(redux) => each_group(results, present, group, |members| {
-                let values = lanes(members).map(|lane| args[1][lane] as u32);
-                values.reduce(|x, y| combine(*redux, x, y)).unwrap_or(0)
+                let values = lanes(members).map(|lane| args[1][lane] & Scalar::B32.ones());
+                values
+                    .reduce(|x, y| eval::binary(redux.operation(), Scalar::B32, x, y))
+                    .unwrap_or(0) as u32
             }),
         }
-    }
-}
-
-fn combine(redux: Redux, x: u32, y: u32) -> u32 {
-    match redux {
-        Redux::AddU | Redux::AddS => x.wrapping_add(y),
-        Redux::MinU => x.min(y),
-        Redux::MaxU => x.max(y),
-        Redux::MinS => (x as i32).min(y as i32) as u32,
-        Redux::MaxS => (x as i32).max(y as i32) as u32,
-        Redux::And => x & y,
-        Redux::Or => x | y,
-        Redux::Xor => x ^ y,
     }
 }
 

@@ -175,6 +175,9 @@ impl Analysis<'_> {
             Op::Pure(_) => follows(&inst.args),
             Op::ActiveMask if ordered && lanes <= WARP => follows(&[]),
             Op::Warp(Collective::Ballot) if lanes <= WARP => follows(&inst.args[..1]),
+            op if matches!(self.func.intrinsic(op), Some(Intrinsic::Redux(_))) && lanes <= WARP => {
+                follows(&inst.args[..1])
+            }
             // Programs tell a compiler that a value is uniform by taking it from lane 0.
             Op::Warp(Collective::Shuffle)
                 if ordered

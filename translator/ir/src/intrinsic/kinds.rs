@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::Binary;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
@@ -114,6 +115,21 @@ pub enum Redux {
     Or,
     #[strum(to_string = "xor.b32")]
     Xor,
+}
+
+impl Redux {
+    pub fn operation(self) -> Binary {
+        match self {
+            Redux::AddU | Redux::AddS => Binary::Add,
+            Redux::MinU => Binary::MinU,
+            Redux::MaxU => Binary::MaxU,
+            Redux::MinS => Binary::MinS,
+            Redux::MaxS => Binary::MaxS,
+            Redux::And => Binary::And,
+            Redux::Or => Binary::Or,
+            Redux::Xor => Binary::Xor,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]

@@ -1,10 +1,11 @@
 //! What the optimiser reasons about: indices that are nearly affine, pointers that walk, records,
-//! tiles, and chains of f64 arithmetic.
+//! tiles, bit fields, and chains of f64 arithmetic.
 
 use super::{Generator, Kind, REGISTERS, Scope, emit};
 use crate::case::INPUT_WORDS;
 
-pub(super) const KINDS: [Kind; 8] = [
+pub(super) const KINDS: [Kind; 9] = [
+    Kind::simple(repacked_word),
     Kind::simple(tile_load),
     Kind::simple(tile_load),
     Kind::simple(tile_exchange).converged(),
@@ -179,6 +180,23 @@ fn record(g: &mut Generator, scope: &Scope) {
         }
     }
     emit!(g, "{done}:");
+}
+
+/// Takes fields of a word, and puts them together in the same places or in others.
+fn repacked_word(g: &mut Generator, scope: &Scope) {
+    emit!(g, "mov.u32 %a, {}; mov.u64 %d, 0;", g.source(scope));
+    let moved = g.pick(&[0, 0, 8, 32]);
+    for _ in 0..g.rng.u8(2..=4) {
+        let (from, mask) = (g.pick(&[0, 8, 16, 24]), g.pick(&[0xff, 0xff, 0xffff]));
+        let to = from + g.pick(&[moved, moved, moved, 4]);
+        emit!(g, "shr.u32 %b, %a, {from}; and.b32 %b, %b, {mask};");
+        match g.rng.bool() && to < 32 {
+            true => emit!(g, "shl.b32 %b, %b, {to}; cvt.u64.u32 %e, %b;"),
+            false => emit!(g, "cvt.u64.u32 %e, %b; shl.b64 %e, %e, {to};"),
+        }
+        emit!(g, "or.b64 %d, %d, %e;");
+    }
+    emit!(g, "mov.b64 {{%a, %b}}, %d; mov.u32 {}, %a; mov.u32 {}, %b;", g.register(), g.register());
 }
 
 /// f64 arithmetic on two values, either of which may be a NaN with a payload.

@@ -105,16 +105,7 @@ impl Strand<'_> {
             let count = self.b.resize(count, ty.scalar);
             return self.b.binary(Binary::Mul, operand, count);
         }
-        let neutral = match op {
-            Binary::And | Binary::MinU => u64::MAX,
-            Binary::MinS => ty.scalar.ones() >> 1,
-            Binary::MaxS => !(ty.scalar.ones() >> 1),
-            _ => 0,
-        };
-        let (operand, neutral) =
-            (self.splat(operand), self.b.constant(ty.by(self.geometry.width), neutral));
-        let operand = self.b.select(self.mask, operand, neutral);
-        self.reduce(op, operand)
+        self.combine_lanes(op, operand, self.mask)
     }
 
     /// One thread's atomic. Returns the old value.

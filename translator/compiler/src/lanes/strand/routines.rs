@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_entity::EntityRef;
 use rouge_ir::abi::{Context, WARP};
-use rouge_ir::{Binary, Collective, InstData, Op, Routine, Scalar, Type, Value, Values};
+use rouge_ir::{Binary, Collective, InstData, Intrinsic, Op, Routine, Scalar, Type, Value, Values};
 
 use super::emitter::Strand;
 
@@ -38,7 +38,12 @@ impl Strand<'_> {
         let result = match collective {
             Collective::Sync => return Values::new(),
             Collective::Routine(routine) | Collective::Aligned(routine) => {
-                return self.invoke(routine, inst);
+                match self.source.routines[routine].intrinsic {
+                    Intrinsic::Redux(redux) if self.shapes.is_uniform(inst.args[0]) => {
+                        self.redux(redux.operation(), inst)
+                    }
+                    _ => return self.invoke(routine, inst),
+                }
             }
             Collective::Ballot => {
                 let (members, votes) = (self.value(inst.args[0]), self.vector(inst.args[1]));
@@ -50,6 +55,14 @@ impl Strand<'_> {
             Collective::Shuffle => self.exchange(inst),
         };
         Values::from_elem(result, 1)
+    }
+
+    /// `redux`, where all lanes name the same members.
+    fn redux(&mut self, op: Binary, inst: &InstData) -> Value {
+        let members = self.b.resize(self.value(inst.args[0]), Scalar::B64);
+        let members = self.b.op(Op::BitsToMask, &[members], Type::PRED.by(WARP));
+        let members = self.among_on(members);
+        self.combine_lanes(op, self.value(inst.args[1]), members)
     }
 
     /// A bit for each lane of `mask`.

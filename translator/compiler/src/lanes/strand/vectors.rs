@@ -70,8 +70,23 @@ impl<'a> Strand<'a> {
         self.shuffle(&rows, 0..self.geometry.width)
     }
 
+    /// Combines an operand across the lanes of `mask`.
+    pub fn combine_lanes(&mut self, op: Binary, operand: Value, mask: Value) -> Value {
+        let ty = self.b.ty(operand);
+        let neutral = match op {
+            Binary::And | Binary::MinU => u64::MAX,
+            Binary::MinS => ty.scalar.ones() >> 1,
+            Binary::MaxS => !(ty.scalar.ones() >> 1),
+            _ => 0,
+        };
+        let (operand, neutral) =
+            (self.splat(operand), self.b.constant(ty.by(self.geometry.width), neutral));
+        let operand = self.b.select(mask, operand, neutral);
+        self.reduce(op, operand)
+    }
+
     /// Combines all the lanes of a vector.
-    pub fn reduce(&mut self, op: Binary, mut vector: Value) -> Value {
+    fn reduce(&mut self, op: Binary, mut vector: Value) -> Value {
         while let half @ 4.. = u32::from(self.b.ty(vector).lanes) / 2 {
             let [low, high] = [0, half].map(|start| self.shuffle(&[vector], start..start + half));
             vector = self.b.binary(op, low, high);
