@@ -14,6 +14,9 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+# The seconds for which OpenMP's threads go on spinning, and would take a core from Rouge.
+OPENMP_SPIN = 0.25
+
 Tensor = Any
 # Each makes its inputs from `x`, a matrix of 2048 by 2048, and `i`, as many numbers below 2048.
 Operator = Callable[[Tensor, Tensor], Tensor]
@@ -106,7 +109,9 @@ def main() -> int:
         operator = OPERATORS[name]
         expected, actual = operator(*on_cpu), operator(*on_rouge).cpu()
         torch.testing.assert_close(actual, expected, rtol=0.02, atol=0.02)
-        theirs, ours = milliseconds(operator, on_cpu), milliseconds(operator, on_rouge)
+        theirs = milliseconds(operator, on_cpu)
+        time.sleep(OPENMP_SPIN)
+        ours = milliseconds(operator, on_rouge)
         ratios.append(theirs / ours)
         print(f"{name:20}{theirs:8.2f}{ours:8.2f}{ratios[-1]:8.2f}", flush=True)
     print(f"{'Geometric mean':36}{statistics.geometric_mean(ratios):8.2f}")
