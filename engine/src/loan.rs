@@ -18,7 +18,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
 
 use crate::stack::{Prepared, keep_stack, replace_fault_exit, take_stack};
-use crate::threads::{RECALL, sigaction, spawn};
+use crate::threads::{RECALL, align_stack, sigaction, spawn};
 
 const TERM: Duration = Duration::from_millis(10);
 /// How often the watchdog looks.
@@ -140,6 +140,7 @@ fn recall(thread: libc::pid_t) {
 }
 
 unsafe extern "C" fn on_recall(_: c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
+    align_stack();
     // SAFETY: the system passes a valid context, and `lend` keeps `EXIT` null except while its
     // coroutine runs on this thread.
     let (context, exit) = unsafe { (&mut *context, EXIT.get().as_ref()) };

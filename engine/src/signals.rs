@@ -12,7 +12,7 @@ use std::{mem, ptr};
 use parking_lot::Mutex;
 
 use crate::stack::{self, Abort, FAULT_EXIT, IS_PREPARED};
-use crate::threads::{FAULTS, sigaction};
+use crate::threads::{FAULTS, align_stack, sigaction};
 
 type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -114,6 +114,7 @@ unsafe extern "C" fn handler<const INDEX: usize>(
     info: *mut libc::siginfo_t,
     context: *mut c_void,
 ) {
+    align_stack();
     let Some(theirs) = DISPLACED[INDEX].get() else { return };
     // SAFETY: the system passes a valid `info`. A program's handler may chain here without one, so
     // it is read only inside `trap` or for `SIG_IGN`. `stack::run` keeps `FAULT_EXIT` null unless

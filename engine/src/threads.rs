@@ -82,6 +82,15 @@ pub(crate) fn change_mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
     before
 }
 
+/// Makes the function that it is in align its frame. Before version 8, qemu-user starts a signal
+/// handler with a stack that is off by 8 bytes.
+#[inline(always)]
+pub(crate) fn align_stack() {
+    #[repr(align(32))]
+    struct Aligned(#[expect(dead_code)] u8);
+    std::hint::black_box(&mut Aligned(0));
+}
+
 unsafe extern "C" {
     /// `sigaction`, under the name that sanitizers do not intercept. ThreadSanitizer would wrap a
     /// handler of ours, and lose track of the thread when that does not return.
