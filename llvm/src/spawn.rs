@@ -169,8 +169,10 @@ extern "C" fn intermediate(argument: *mut c_void) -> c_int {
             (*shared).ends.into_iter().for_each(|end| _ = libc::close(end));
             libc::wait(ptr::null_mut());
         }
+        // Returning would end just the thread. qemu-user then takes a lock that it may have copied
+        // while another thread held it.
+        libc::syscall(libc::SYS_exit_group, 0) as c_int
     }
-    0
 }
 
 extern "C" fn become_helper(argument: *mut c_void) -> c_int {
