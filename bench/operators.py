@@ -107,11 +107,12 @@ def main() -> int:
     print(f"{'ms':20}{'cpu':>8}{'rouge':>8}{'ratio':>8}")
     for name in names:
         operator = OPERATORS[name]
-        expected, actual = operator(*on_cpu), operator(*on_rouge).cpu()
-        torch.testing.assert_close(actual, expected, rtol=0.02, atol=0.02)
+        expected, first = operator(*on_cpu), operator(*on_rouge).cpu()
         theirs = milliseconds(operator, on_cpu)
         time.sleep(OPENMP_SPIN)
         ours = milliseconds(operator, on_rouge)
+        for actual in first, operator(*on_rouge).cpu():
+            torch.testing.assert_close(actual, expected, rtol=0.02, atol=0.02)
         ratios.append(theirs / ours)
         print(f"{name:20}{theirs:8.2f}{ours:8.2f}{ratios[-1]:8.2f}", flush=True)
     print(f"{'Geometric mean':36}{statistics.geometric_mean(ratios):8.2f}")

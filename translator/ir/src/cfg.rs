@@ -118,7 +118,7 @@ impl Cfg {
             while let Some(header) = self.innermost(parent)
                 && !self.loops_around(block).any(|around| around == header)
             {
-                parent = self.idom(header).expect("the entry is in no loop");
+                parent = self.parent(header).expect("the entry is in no loop");
             }
             self.nodes[block].parent = parent.into();
             children[parent].push(block);
