@@ -11,7 +11,7 @@ use rouge_translator::abi::NO_PEER;
 use rouge_translator::runtime::{self, Cursor, Fault, FaultKind, Worker};
 
 use super::function::Function;
-use super::tiering::translate;
+use super::tiering::compiler;
 use crate::arena::bias;
 use crate::check::checks;
 use crate::workers::isolate;
@@ -114,7 +114,8 @@ fn replay(
     ctaid: [u32; 3],
 ) -> Option<(Failure, Cursor)> {
     let code =
-        isolate(|| Ok(translate(function.kernel())?.interpret(&mut |_, _| {})?.code)).ok()?;
+        isolate(|| Ok(compiler().translate(function.kernel())?.interpret(&mut |_, _| {})?.code))
+            .ok()?;
     launch.deadline = Some(Instant::now() + TIME_LIMIT);
     let mut worker = Worker::default();
     // SAFETY: a fault is trapped, and a block holds no lock. Then only the worker's cursor is read.

@@ -156,7 +156,7 @@ const HOT_AFTER: u64 = 20_000_000;
 const HOT_AFTER_PER_BYTE: u64 = 1_000;
 /// How much less that counts for a kernel that is in the cache, and so will serve many runs.
 const REUSE: u64 = 8;
-/// How long a launch must take to get code for its arguments, under the tier `llvm`.
+/// How long a set of arguments runs before it gets code of its own, under the tier `llvm`.
 const WORTH_A_WAIT: u64 = 200_000;
 /// A run's heat is saved whenever it has doubled, from this many nanoseconds on.
 const FIRST_SAVE: u64 = 1_000_000;

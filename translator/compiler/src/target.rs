@@ -27,8 +27,8 @@ pub struct Target {
     pub vector_bits: u32,
     /// How many vector registers there are.
     pub registers: u32,
-    /// The lanes in a strand: 1, or a power of two from 4 to 128. By default each region gets what suits it.
-    /// Either way, code that could tell runs a warp or more at a time.
+    /// The lanes in a strand: 1, or a power of two from 4 to 128. By default each region gets what
+    /// suits it. Either way, code that could tell runs a warp or more at a time.
     pub width: Option<u32>,
     /// Whether the runtime can have the processor flush subnormals as a GPU does.
     pub can_flush: bool,

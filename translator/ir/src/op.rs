@@ -99,8 +99,8 @@ pub enum Op {
     /// `() -> vector`: a constant for each lane.
     Lanes(Table),
     /// `(x..) -> y`: the table picks each lane from the arguments, laid end to end.
-    /// The arguments have one type, and they and the result may have any number of lanes, or one. Of a mask,
-    /// only an aligned run of four or more lanes may be picked.
+    /// The arguments have one type, and they and the result may have any number of lanes, or one.
+    /// Of a mask, only an aligned run of four or more lanes may be picked.
     Shuffle(Table),
     /// `(vector, b32 indices) -> vector`: lane `i` is `vector[indices[i]]`. Indices are in range.
     Permute,

@@ -1,6 +1,6 @@
 //! The back ends, and the cache in front of them.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, UNIX_EPOCH};
 
 use rouge_cache::{Cache, Key};
@@ -28,6 +28,7 @@ pub struct Compiler {
     pub(super) cache: Cache,
     pub(super) llvm: Helper,
     pub(super) dumps: Dumps,
+    is_math_exact: bool,
 }
 
 /// The compiler that launches use.
@@ -47,6 +48,7 @@ impl Compiler {
             cache: Cache::from_env(),
             llvm: Helper::new(helper::program()),
             dumps: Dumps::new(config),
+            is_math_exact: config.exact_math,
         }
     }
 
@@ -81,7 +83,7 @@ impl Compiler {
             return None;
         }
         let start = profile::now();
-        let artefact = Artefact::from_bytes(&self.cache.get(&cache_key(spec, kernel))?)?;
+        let artefact = Artefact::from_bytes(&self.cache.get(&self.cache_key(spec, kernel))?)?;
         let (shape, backend) = (spec.shape(), spec.backend.name());
         tracing::info!("{backend}'s code for `{kernel}` ({shape}) came from the cache");
         note_code(spec, kernel, &artefact, start, true);
@@ -92,18 +94,18 @@ impl Compiler {
     /// nothing if one lately tried to get there: that is under way, or LLVM is missing or fails.
     pub(super) fn heat(&self, kernel: &Kernel, goal: &CodeSpec) -> Option<u64> {
         let read = |what| {
-            let bytes = self.cache.get(&note_key(goal, kernel, what));
+            let bytes = self.cache.get(&self.note_key(goal, kernel, what));
             bytes.and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_le_bytes)
         };
         (unix_time().abs_diff(read("tried")) > RETRY_AFTER.as_secs()).then(|| read("heat"))
     }
 
     pub(super) fn save_heat(&self, kernel: &Kernel, goal: &CodeSpec, heat: u64) {
-        self.cache.put(&note_key(goal, kernel, "heat"), &heat.to_le_bytes());
+        self.cache.put(&self.note_key(goal, kernel, "heat"), &heat.to_le_bytes());
     }
 
     pub(super) fn note_attempt(&self, kernel: &Kernel, goal: &CodeSpec) {
-        self.cache.put(&note_key(goal, kernel, "tried"), &unix_time().to_le_bytes());
+        self.cache.put(&self.note_key(goal, kernel, "tried"), &unix_time().to_le_bytes());
     }
 
     /// Compiles, and stores the result in the cache. Nobody waits for LLVM under the tier `auto`,
@@ -116,7 +118,7 @@ impl Compiler {
     ) -> Result<Artefact> {
         let start = profile::now();
         let (translation, options) = (
-            translate(kernel)?,
+            self.translate(kernel)?,
             Options {
                 block: spec.block,
                 arguments: &spec.arguments,
@@ -125,7 +127,7 @@ impl Compiler {
             },
         );
         let mut files = self.dumps.of(kernel, &spec.label());
-        let key = cache_key(spec, kernel);
+        let key = self.cache_key(spec, kernel);
         let llvm = |job: &_, head| {
             let entry = CacheEntry { config: self.cache.config().clone(), key, head };
             self.llvm.compile_and_keep(job, (self.tier == Tier::Auto).then_some(entry), sent)
@@ -144,30 +146,33 @@ impl Compiler {
         self.cache.put(&key, &artefact.to_bytes());
         Ok(artefact)
     }
+
+    /// Covers everything that decides what the code does. The version of LLVM does not.
+    pub(super) fn cache_key(&self, spec: &CodeSpec, kernel: &Kernel) -> Key {
+        let (build, machine) = (env!("ROUGE_BUILD_ID"), rouge_translator::fingerprint());
+        let tools = (tool(), kernel.source.flags.is_some(), self.is_math_exact);
+        let options = format!("{build} {machine} {:?} {spec:?} {tools:?}", model());
+        Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), options.as_bytes()])
+    }
+
+    /// The key of a number that is kept beside a variant's code.
+    fn note_key(&self, goal: &CodeSpec, kernel: &Kernel, what: &str) -> Key {
+        Key::of([&self.cache_key(goal, kernel).as_bytes()[..], what.as_bytes()])
+    }
+
+    pub(in crate::kernel) fn translate(&self, kernel: &Kernel) -> Result<Translation> {
+        let tool = tool().or(kernel.source.cast.map(|_| Tool::Debugger));
+        let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), tool)
+            .map_err(|error| Status::InvalidPtx.because(error))?;
+        if self.is_math_exact {
+            translation.make_exact();
+        }
+        Ok(translation)
+    }
 }
 
 fn tool() -> Option<Tool> {
     checks().map(Tool::Sanitizer).or(profile::has_counters().then_some(Tool::Counters))
-}
-
-/// A bad setting is reported when the platform starts.
-fn is_math_exact() -> bool {
-    static IS_EXACT: LazyLock<bool> =
-        LazyLock::new(|| Config::from_env().is_ok_and(|it| it.exact_math));
-    *IS_EXACT
-}
-
-/// Covers everything that decides what the code does. The version of LLVM does not.
-pub(super) fn cache_key(spec: &CodeSpec, kernel: &Kernel) -> Key {
-    let (build, machine) = (env!("ROUGE_BUILD_ID"), rouge_translator::fingerprint());
-    let tools = (tool(), kernel.source.flags.is_some(), is_math_exact());
-    let options = format!("{build} {machine} {:?} {spec:?} {tools:?}", model());
-    Key::of([kernel.source.digest().as_bytes(), kernel.name().to_bytes(), options.as_bytes()])
-}
-
-/// The key of a number that is kept beside a variant's code.
-fn note_key(goal: &CodeSpec, kernel: &Kernel, what: &str) -> Key {
-    Key::of([&cache_key(goal, kernel).as_bytes()[..], what.as_bytes()])
 }
 
 fn unix_time() -> u64 {
@@ -189,16 +194,6 @@ fn note_code(
         let (executor, remarks) = (spec.executor(), remarks.collect());
         Note::Code(profile::Code { name, executor, is_cached, start, time, remarks })
     });
-}
-
-pub(in crate::kernel) fn translate(kernel: &Kernel) -> Result<Translation> {
-    let tool = tool().or(kernel.source.cast.map(|_| Tool::Debugger));
-    let mut translation = Translation::new(&kernel.source.program, kernel.id, model(), tool)
-        .map_err(|error| Status::InvalidPtx.because(error))?;
-    if is_math_exact() {
-        translation.make_exact();
-    }
-    Ok(translation)
 }
 
 impl From<rouge_translator::Error> for Error {

@@ -8,6 +8,6 @@ mod retarget;
 mod select;
 
 pub use compiler::Compiler;
-pub(super) use compiler::{compiler, translate};
+pub(super) use compiler::compiler;
 pub(crate) use promotion::hand_over_compilations;
 pub(super) use promotion::note_run;

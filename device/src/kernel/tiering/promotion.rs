@@ -2,8 +2,9 @@
 //!
 //! Workers report the time that they spend in a variant, and the cache keeps the sum from run to
 //! run. Once that is about what better code would take to compile, a thread of its own compiles it,
-//! and swaps it in. Workers fetch the code anew for each chunk of blocks, so even one long launch
-//! changes over; a block that has started keeps its code. Whatever goes wrong, the old code stays.
+//! and swaps it in; only under the tier `llvm` is that waited for. Workers fetch the code anew for
+//! each chunk of blocks, so even one long launch changes over; a block that has started keeps its
+//! code. Whatever goes wrong, the old code stays.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak, mpsc};

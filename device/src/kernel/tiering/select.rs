@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use rouge_translator::Resources;
 
-use super::compiler::{Compiler, cache_key, translate};
+use super::compiler::Compiler;
 use crate::config::Tier;
 use crate::kernel::family::{Family, Variants};
 use crate::kernel::library::Kernel;
@@ -30,7 +30,7 @@ impl Compiler {
     pub fn warm(&self, kernel: &Kernel, with_llvm: bool) -> Result<bool> {
         let backend = if with_llvm { Backend::Llvm } else { Backend::Cranelift };
         let spec = &CodeSpec::new(backend, None, false);
-        let is_stored = || self.cache.has_file(&cache_key(spec, kernel));
+        let is_stored = || self.cache.has_file(&self.cache_key(spec, kernel));
         let is_missing = !is_stored() || self.fetch(kernel, spec).is_none();
         if is_missing {
             isolate(|| self.build(kernel, spec, &|| ()))?;
@@ -43,15 +43,15 @@ impl Compiler {
     /// The sizes that translation finds. They are zero for a kernel whose launch will fail.
     pub(in crate::kernel) fn resources(&self, kernel: &Kernel) -> Resources {
         let known = &kernel.variants.resources;
-        let find = || match isolate(|| translate(kernel)) {
+        let find = || match isolate(|| self.translate(kernel)) {
             Err(error) if error.is_transient() => Resources::default(),
             found => *known.get_or_init(|| found.map(|it| it.resources).unwrap_or_default()),
         };
         known.get().copied().unwrap_or_else(find)
     }
 
-    /// Code that can run blocks of this shape with these arguments, and that looks up each address if
-    /// it `translates`.
+    /// Code that can run blocks of this shape with these arguments, and that looks up each address
+    /// if it `translates`.
     pub(in crate::kernel) fn variant(
         &self,
         kernel: &Kernel,
@@ -84,7 +84,8 @@ impl Compiler {
         Ok(family.variant(arguments, specialise))
     }
 
-    /// A variant for some `arguments`. Unless the cache has its code, it borrows the `general` one's.
+    /// A variant for some `arguments`. Unless the cache has its code, it borrows the `general`
+    /// one's.
     fn specialise(
         &self,
         kernel: &Kernel,
@@ -141,7 +142,7 @@ impl Compiler {
     }
 
     fn interpret(&self, kernel: &Kernel) -> Result<(Arc<Variant>, Resources)> {
-        let (translation, mut files) = (translate(kernel)?, self.dumps.of(kernel, "interp"));
+        let (translation, mut files) = (self.translate(kernel)?, self.dumps.of(kernel, "interp"));
         tracing::info!("interpreting `{kernel}`");
         let code = translation.interpret(&mut |stage, text| files.stage(stage, text))?;
         Ok((

@@ -1,8 +1,8 @@
 //! Fixes an f32 NaN only where its bits can be seen.
 //!
 //! Each float instruction comes with a [`Op::FixNan`]. Other float arithmetic cannot tell one NaN
-//! from another, so the fix moves down, through selects, shuffles and block parameters, to the uses that can:
-//! an accumulator is fixed once, after its loop.
+//! from another, so the fix moves down, through selects, shuffles and block parameters, to the uses
+//! that can: an accumulator is fixed once, after its loop.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rouge_ir::abi::WARP;

@@ -5,10 +5,10 @@ use rouge_ir::abi::SHARED_WINDOW;
 use rouge_ir::{Access, Atomic, Binary, Cond, InstData, Op, Order, Routine, Space, Value, Values};
 use rouge_isa::Semantics;
 
+use super::each_lane::LaneBody;
 use super::emitter::Strand;
 use super::pieces::PAGE;
 use super::scattered::Scattered;
-use super::vectors::LaneBody;
 use crate::lanes::remarks::Obstacle;
 
 /// One atomic instruction at one scalar address.

@@ -7,6 +7,7 @@
 mod atomics;
 mod bases;
 mod control;
+mod each_lane;
 mod emitter;
 mod memory;
 mod nearby;

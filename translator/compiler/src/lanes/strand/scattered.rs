@@ -2,8 +2,8 @@
 
 use rouge_ir::{Access, Binary, Cond, Convert, Index, Op, Scalar, Space, Type, Value, Values};
 
+use super::each_lane::LaneBody;
 use super::emitter::Strand;
-use super::vectors::LaneBody;
 use crate::lanes::remarks::Obstacle;
 
 /// Each lane's own address.

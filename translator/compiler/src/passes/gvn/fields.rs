@@ -7,7 +7,8 @@ use super::numbering::Numbering;
 /// How many instructions of a field are looked at.
 const DEPTH: u32 = 6;
 
-/// `source << shift & mask`, where the source is extended with zeros, and a negative shift goes right.
+/// `source << shift & mask`, where the source is extended with zeros, and a negative shift goes
+/// right.
 #[derive(Clone, Copy)]
 struct Field {
     source: Value,
