@@ -285,3 +285,29 @@ fn remarks_in_loops_come_first() {
         atom.global.add.u32 %r2, [%d1], %r2;";
     assert_eq!(remarks(body), [(Obstacle::DivergentLoop, 2, 1), (Obstacle::Atomic, 3, 0)]);
 }
+
+#[test]
+fn a_tile_with_a_constant_pitch_is_tested_in_scalars() {
+    let body = "shr.u32 %r2, %x, 2; and.b32 %r3, %x, 3; mad.lo.u32 %r2, %r2, 6, %r3;
+        add.u32 %r2, %r2, %n; mad.wide.u32 %d1, %r2, 4, %p; ld.global.u32 %r4, [%d1];
+        st.global.u32 [%d0], %r4;";
+    let kernel = lanes(LINE, body);
+    assert_eq!((scattered(&kernel), count(&kernel, |op| op == Op::Any)), (0, 0));
+    assert!(has_slow_path(&kernel));
+}
+
+#[test]
+fn a_store_to_every_other_word_is_masked() {
+    let kernel = lanes(LINE, "mad.wide.u32 %d1, %x, 8, %p; st.global.u32 [%d1], %i;");
+    assert_eq!(count(&kernel, |op| matches!(op, Op::MaskedStore(_))), 2 * VECTORS);
+}
+
+#[test]
+fn a_stride_is_worth_knowing_and_a_bound_is_not() {
+    let offsets = |body| {
+        let wanted = lanes(LINE, body).layout.worth_knowing;
+        Vec::from_iter(wanted.iter().map(|it| it.argument.offset))
+    };
+    assert_eq!(offsets("mad.wide.u32 %d1, %i, %n, %p; st.global.u32 [%d1], %i;"), [8]);
+    assert_eq!(offsets("setp.ge.s32 %q, %i, %n; @%q bra done; st.global.u32 [%d0], %i;"), []);
+}
